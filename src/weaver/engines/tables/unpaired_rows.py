@@ -26,8 +26,9 @@ def find_unpaired_rows(
     """
     chunked = {side: _cut_into_chunks(duck, scan, signature_sql) for side, scan in scans.items()}
     # Hashed again, or two rows that swap a value could keep the sum of their signatures.
+    # Counted too, since a row of zeros hashes to 0.
     chunks = " UNION ALL ".join(
-        f"SELECT {side} AS side, chunk, sum(hash(signature)) AS signature "
+        f"SELECT {side} AS side, chunk, sum(hash(signature)) + count(*) AS signature "
         f"FROM {rows} GROUP BY chunk"
         for side, rows in chunked.items()
     )
