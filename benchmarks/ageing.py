@@ -62,4 +62,5 @@ def age(project: Path, steps: range) -> None:
             duckdb.sql(orders.drift(range(step, step + 1))).to_parquet(str(file))
             orders.feed(project, file)
             file.unlink()
-            expect(weaver.load().nodes[0].result.rows_updated, orders.INCREMENT)
+            node = weaver.load().nodes[0]
+            expect((node.method, node.result.rows_updated), ("full", orders.INCREMENT))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Figure, Timing, expect, restore, speed_up, weaver, write
+from harness import Figure, Timing, expect, load_in_full, restore, speed_up, weaver, write
 from pyspark.sql.connect.session import SparkSession
 from services import install, servers
 
@@ -82,7 +82,7 @@ def _loads(spark: SparkSession, folder: Path, rows: int) -> list[Timing]:
     for turn in range(len(TURNS)):
         write(folder / "query.sql", query := QUERY.format(rows=rows, turn=turn))
         restore(folder / STORED, folder / "merged")
-        timings.append(weaver(folder, "load"))
+        timings.append(load_in_full(folder))
     expect(_checksum(spark, f"delta.`{folder / STORED}`"), _checksum(spark, f"({query})"))
     return timings
 

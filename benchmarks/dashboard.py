@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import many
-from harness import WEAVER, Figure, Timing, alternate, expect, ratio, weaver
+from harness import WEAVER, Figure, Timing, alternate, expect, load_in_full, ratio, weaver
 from playwright.sync_api import Page
 from services.chromium import chromium
 
@@ -37,7 +37,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
         for name, (objects, loads) in SIZES.items():
             many.project(scratch / name, objects)
             weaver(scratch / name, "build")
-            weaver(scratch / name, "load")
+            load_in_full(scratch / name)
             many.repeat_history(scratch / name, loads)
         for name in SIZES:
             pages[name] = browser.new_page(), stack.enter_context(_served(scratch / name))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import many
 import orders
-from harness import Figure, alternate, expect, ratio, restore, weaver
+from harness import Figure, alternate, expect, load_in_full, ratio, restore, weaver
 
 MIRROR = ("--catalogue", "Warehouse/Dev", "--item", "Warehouse/Shop=Warehouse/ShopDev", "--yes")
 COUNT = ("--command", "select count(*) from Sales.Orders", "--json")
@@ -18,7 +18,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     sizes = {scratch / "large": 10_000_000, scratch / "small": 10_000}
     for project, rows in sizes.items():
         orders.build(project, orders.source(data, "first", rows))
-        weaver(project, "load")
+        load_in_full(project)
     found = alternate({p.name: partial(weaver, p, "mirror", *MIRROR) for p in sizes})
     for project, rows in sizes.items():
         answer = json.loads(weaver(project, "execute", "tsql", "Warehouse/ShopDev", *COUNT).output)
@@ -28,7 +28,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     long, short = scratch / "long", scratch / "short"
     many.project(short, OBJECTS)
     weaver(short, "build")
-    weaver(short, "load")
+    load_in_full(short)
     restore(short, long)
     many.repeat_history(long, RUNS)
     many.in_catalogue(short, "DELETE FROM Log")

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import orders
 from deltalake import DeltaTable
-from harness import Figure, Timing, alternate, expect, ratio, restore, weaver, write
+from harness import Figure, Timing, alternate, expect, load_in_full, ratio, restore, weaver, write
 
 LARGE = int(os.environ.get("BENCH_ROWS", 10 * orders.ROWS))
 SMALL = 5_000
@@ -19,7 +19,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     for rows in (LARGE, SMALL):
         saved = scratch / f"rows{rows}"
         orders.build(saved, orders.source(data, "first", rows))
-        weaver(saved, "load")
+        load_in_full(saved)
         document = saved / orders.DOCUMENT
         added = ", cast(quantity * 2 as int) as points from "
         write(document, document.read_text(encoding="utf-8").replace(" from ", added))

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from fabric_estate import Estate, count_renewals, count_trips
@@ -45,10 +46,14 @@ def count_commands(estate: Estate) -> Iterator[Figure]:
 
 
 def count_loads(estate: Estate) -> Iterator[Figure]:
-    """Compare a run of one Table with a run of two like it. Each is loaded for the first time."""
+    """Compare a run of one Table with a run of two like it. Each is loaded for the first time.
+
+    That is full without `--full`, which would leave out the look for a record of an earlier load.
+    """
+    load = partial(estate.load, concurrency=1, full=False)
     for part, (what, limit) in LOADS.items():
-        one = count_trips(estate.load(estate.groups[2:3], [part], concurrency=1))
-        two = count_trips(estate.load(estate.groups[3:5], [part], concurrency=1))
+        one = count_trips(load(estate.groups[2:3], [part]))
+        two = count_trips(load(estate.groups[3:5], [part]))
         added = two.copy()
         added.subtract(one)
         yield Figure(f"{what}: each load", describe(added), added.total(), limit, "")

@@ -1,5 +1,6 @@
 """Timing whole processes in alternation, and judging each figure against its target."""
 
+import json
 import os
 import shutil
 import statistics
@@ -63,6 +64,17 @@ def timed(folder: Path, *command: object) -> Timing:
 
 def weaver(folder: Path, *arguments: object) -> Timing:
     return timed(folder, WEAVER, *arguments)
+
+
+def load_in_full(folder: Path) -> Timing:
+    """Time a load in which every object must run all of its code, so that no skip passes for speed.
+
+    It is not given `--full`, because a user's load also pays for choosing its method.
+    """
+    timing = weaver(folder, "load", "--json")
+    nodes = json.loads(timing.output)["nodes"]
+    expect({node["method"] for node in nodes}, {"full"})
+    return timing
 
 
 def alternate(

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema
 from deltalake.transaction import AddAction, create_table_with_add_actions
-from harness import Timing, expect, restore, weaver, write
+from harness import Timing, expect, load_in_full, restore, weaver, write
 
 ROWS = 5_000_000
 INCREMENT = 5_000
@@ -60,7 +60,10 @@ def upserted(first: Path, then: str) -> str:
 
 
 def feed(project: Path, file: Path) -> None:
-    """Present a Parquet file as the outside table that the project reads."""
+    """Present a Parquet file as the outside table that the project reads.
+
+    The table is a new one each time, so the next load has no earlier version to go by, and is full.
+    """
     table = project / ".weaver/Local/Outside.Lakehouse/Tables/Feed/Orders"
     shutil.rmtree(table, ignore_errors=True)
     table.mkdir(parents=True)
@@ -119,15 +122,15 @@ def expect_rows(project: Path, query: str) -> None:
 def loaded(project: Path, first: Path, then: Path, *, incremental: bool = False) -> Path:
     """A project that has loaded one source, and is about to load another."""
     build(project, first, incremental=incremental)
-    weaver(project, "load")
+    load_in_full(project)
     feed(project, then)
     return project
 
 
 def load_copy(saved: Path) -> Timing:
-    """Load a fresh copy of a project, which stays at `copy_of(saved)`."""
+    """Load in full a fresh copy of a project, which stays at `copy_of(saved)`."""
     restore(saved, copy_of(saved))
-    return weaver(copy_of(saved), "load", "--json")
+    return load_in_full(copy_of(saved))
 
 
 def copy_of(saved: Path) -> Path:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import orders
-from harness import Figure, alternate, expect, ratio, weaver
+from harness import Figure, alternate, expect, load_in_full, ratio
 
 ROWS = int(os.environ.get("BENCH_ROWS", orders.ROWS))
 
@@ -16,7 +16,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     kept, plain = scratch / "history", scratch / "plain"
     for saved in (kept, plain):
         orders.build(saved, first, history=saved == kept)
-        weaver(saved, "load")
+        load_in_full(saved)
         orders.feed(saved, changed)
 
     found = alternate({saved.name: partial(orders.load_copy, saved) for saved in (kept, plain)})

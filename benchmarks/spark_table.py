@@ -7,7 +7,18 @@ from functools import partial
 from pathlib import Path
 
 import orders
-from harness import Figure, Timing, alternate, expect, restore, speed_up, timed, weaver, write
+from harness import (
+    Figure,
+    Timing,
+    alternate,
+    expect,
+    load_in_full,
+    restore,
+    speed_up,
+    timed,
+    weaver,
+    write,
+)
 
 MERGE = sys.executable, Path(__file__).with_name("sail_merge.py")
 STORED = ".weaver/Local/Shop.Lakehouse/Tables/Sales/Orders"
@@ -43,7 +54,7 @@ def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     os.link(orders.source(data, "first"), source)
     write(saved / "Lakehouse/Shop/Tables/Sales__Orders.py", DOCUMENT)
     weaver(saved, "build")
-    weaver(saved, "load")
+    load_in_full(saved)
     timed(scratch, *MERGE, "first", source, table)
     source.unlink()
     os.link(orders.source(data, "changed"), source)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 import orders
-from harness import Figure, Timing, alternate, expect, ratio, weaver as command
+from harness import Figure, Timing, alternate, expect, load_in_full, ratio, weaver as command
 
 import weaver
 
@@ -28,7 +28,7 @@ QUERY = """
 def figures(scratch: Path, data: Path) -> Iterator[Figure]:
     """Timed inside one process, so that start-up does not flatter the ratio."""
     orders.build(scratch, orders.source(data, "first"))
-    command(scratch, "load")
+    load_in_full(scratch)
     command(scratch, "execute", "tsql", "Warehouse/Shop", "--command", REGIONS)
     session = weaver.session(workspace=weaver.Workspace("Local", storage=scratch / ".weaver"))
     stored = scratch / orders.STORED

@@ -71,6 +71,7 @@ class Estate:
         report = weaver.load(names=names, **options)
         loads = [node for node in report.nodes if not node.is_barrier]
         assert [node.result.rows_read for node in loads] == [3] * len(names)
+        assert {node.method for node in loads} == {"full"}
         return self.fabric.traffic()
 
     def check_health(self):
