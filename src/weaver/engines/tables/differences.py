@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pyroaring import BitMap64
-
 from weaver.columns.fields import Field
 from weaver.engines.duckdb.engine import DuckDBEngine
 from weaver.engines.engine import positional_names
 from weaver.engines.tables.unpaired_rows import find_unpaired_rows
 from weaver.storage.delta.deletion_vectors import read_deletion_vectors
 from weaver.storage.delta.differences import FileDifferences
-from weaver.storage.delta.log import DataFile, Snapshot
+from weaver.storage.delta.log import DataFile
 
 LEFT = -1
 CAME = 1
@@ -67,9 +65,9 @@ def _scan_files(
     for side, files in sides.items():
         if files:
             vectors = read_deletion_vectors(table.path, files)
-            expected = _count_rows(files)
+            expected = sum(file.physical_row_count or 0 for file in files)
             scans[side] = duck.scan_data_files(table, files, vectors, fields, expected=expected)
-    if min(map(_count_rows, sides.values())) < _MANY_ROWS:
+    if not all(map(_may_have_many_rows, sides.values())):
         return scans
 
     unpaired = find_unpaired_rows(duck, scans, _signature_sql(duck, fields))
@@ -77,12 +75,15 @@ def _scan_files(
     for side, found in unpaired.items():
         if found:
             holders = [sides[side][index] for index in found]
-            narrower_scans[side] = _read_rows(duck, table, holders, list(found.values()), fields)
+            narrower_scans[side] = duck.scan_row_numbers(
+                table, holders, list(found.values()), fields
+            )
     return narrower_scans
 
 
-def _count_rows(files: Sequence[DataFile]) -> int:
-    return sum(file.physical_row_count or 0 for file in files)
+def _may_have_many_rows(files: Sequence[DataFile]) -> bool:
+    counts = [file.physical_row_count for file in files]
+    return None in counts or sum(filter(None, counts)) >= _MANY_ROWS
 
 
 def _scan_marked_rows(
@@ -98,38 +99,17 @@ def _scan_marked_rows(
                 files.append(change.file)
                 row_numbers.append(numbers)
         if files:
-            scans[side] = _read_rows(duck, differences.table, files, row_numbers, fields)
+            scans[side] = duck.scan_row_numbers(differences.table, files, row_numbers, fields)
     return scans
 
 
-def _read_rows(
-    duck: DuckDBEngine,
-    table: Snapshot,
-    files: Sequence[DataFile],
-    row_numbers: Sequence[BitMap64],
-    fields: Sequence[Field],
-) -> str:
-    """Read some rows now, since they are few, and dear to pick out of their files twice."""
-    rows = duck.scan_row_numbers(table, files, row_numbers, fields)
-    return f"SELECT * FROM {duck.materialize(rows)}"
-
-
 def _cancel_equal_rows_sql(duck: DuckDBEngine, rows: str, fields: Sequence[Field]) -> str:
-    """Return a query for the rows that are left once each has been paired with an equal one.
-
-    Grouping millions of wide rows is slow. So a first pass groups only their signatures, and just
-    the rows whose signatures do not balance are compared by value.
-    """
+    """Return a query for the rows that are left once each has been paired with an equal one."""
     columns = positional_names(len(fields))
+    # The signature keeps apart the values that GROUP BY takes for equal, such as 0 and -0.
     signed = f"SELECT *, {_signature_sql(duck, fields)} AS signature FROM ({rows})"
-    unbalanced = duck.materialize(
-        f"SELECT signature FROM ({signed}) GROUP BY signature HAVING sum(side) <> 0"
-    )
     grouped = ", ".join([*columns, "signature"])
-    surplus = (
-        f"SELECT {grouped}, sum(side)::BIGINT AS surplus "
-        f"FROM ({signed}) SEMI JOIN {unbalanced} USING (signature) GROUP BY {grouped}"
-    )
+    surplus = f"SELECT {grouped}, sum(side)::BIGINT AS surplus FROM ({signed}) GROUP BY {grouped}"
     copies = f"SELECT *, {duck.dialect.repeat_row_sql('abs(surplus)')} FROM ({surplus})"
     return f"SELECT {', '.join([*columns, 'sign(surplus)::INTEGER AS side'])} FROM ({copies})"
 

@@ -1,8 +1,8 @@
 """Find the few rows in which files differ from those that they replaced, in one pass over each.
 
 Most writers change a row by writing its whole file again, with the other rows in the same order.
-To pair millions of rows one by one is slow, so they are first paired in chunks. A chunk ends where
-a row's signature says so, not after a fixed count, so a new or missing row alters no other chunk.
+To pair millions of rows one by one is slow, so they are first paired in chunks. A chunk starts at
+a row whose signature says so, not after a fixed count, so a new or missing row alters no other.
 Rows that were shuffled only leave more to be paired one by one.
 """
 
@@ -48,12 +48,12 @@ def find_unpaired_rows(
 
 
 def _cut_into_chunks(duck: DuckDBEngine, scan: str, signature_sql: str) -> str:
-    """Return a relation with each row's `pos`, `signature` and `chunk`."""
-    # A running count takes one thread, so the files are read in a step of their own.
+    """Return a relation with each row's `pos`, `signature` and `chunk`: where that starts."""
+    # A running window takes one thread, so the files are read in a step of their own.
     signed = duck.materialize(f"SELECT pos, {signature_sql} AS signature FROM ({scan})")
-    starts_chunk = f"CASE WHEN signature % {_MEAN_CHUNK_ROWS} = 0 THEN true END"
-    chunk = f"count({starts_chunk}) OVER (ROWS UNBOUNDED PRECEDING)"
-    chunked = duck.materialize(f"SELECT *, {chunk} AS chunk FROM {signed}")
+    start = f"CASE WHEN signature % {_MEAN_CHUNK_ROWS} = 0 THEN pos END"
+    last_start = f"last_value({start} IGNORE NULLS) OVER (ROWS UNBOUNDED PRECEDING)"
+    chunked = duck.materialize(f"SELECT *, coalesce({last_start}, -1) AS chunk FROM {signed}")
     duck.fetch_all(f"DROP TABLE {signed}")
     return chunked
 
