@@ -58,42 +58,40 @@ def adjust_totals(
 
     All the relations have the Table's columns as `c0`, `c1`... A total that overflows is an error.
     """
-    columns = ", ".join(f"c{index}" for index in range(len(fields)))
+    names = {field.name: f"c{index}" for index, field in enumerate(fields)}
+    columns = ", ".join(names.values())
     rows = " UNION ALL ".join(
         f"SELECT {columns}, '{origin}' AS origin FROM {relation}"
         for origin, relation in (("stored", stored), ("left", left), ("came", came))
     )
-    values = []
-    doubts = []
-    for index, field in enumerate(fields):
-        column = f"c{index}"
-        if field.name in totals.keys:
-            values.append(column)
-            continue
-        value = _net_sum_sql(column)
-        for type_ in _list_types(totals, field):
-            value = f"CAST({value} AS {type_})"
-        values.append(f"{value} AS {column}")
-        if field.name == totals.row_count:
-            remaining_count = _net_sum_sql(column)
-        else:
-            doubts.append(_may_be_null_sql(column))
-    keys = [f"old.c{index}" for index, field in enumerate(fields) if field.name in totals.keys]
+    values = [_adjusted_column_sql(totals, field, names[field.name]) for field in fields]
+    doubts = [_may_be_null_sql(names[name]) for name in totals.nullable if name in names]
+    keys = ", ".join(f"part.{names[name]}" for name in totals.keys)
     groups = duck.materialize(
         f"SELECT {', '.join(values)}, {' OR '.join(doubts) or 'false'} AS is_in_doubt "
-        f"FROM ({rows}) old GROUP BY {', '.join(keys)} HAVING {remaining_count} > 0"
+        f"FROM ({rows}) part GROUP BY {keys} HAVING {_net_sum_sql(names[totals.row_count])} > 0"
     )
-    if duck.has_rows(f"SELECT 1 FROM {groups} WHERE is_in_doubt"):
+    if doubts and duck.has_rows(f"SELECT 1 FROM {groups} WHERE is_in_doubt"):
         return None
     return f"(SELECT {columns} FROM {groups})"
 
 
+def _adjusted_column_sql(totals: GroupTotals, field: Field, column: str) -> str:
+    """Return an item of the select list. Each cast fails where the query's own would."""
+    if field.name in totals.keys:
+        return column
+    value = _net_sum_sql(column)
+    for type_ in _list_types(totals, field):
+        value = f"CAST({value} AS {type_})"
+    return f"{value} AS {column}"
+
+
 def _net_sum_sql(column: str) -> str:
-    return f"sum(CASE WHEN origin = 'left' THEN -old.{column} ELSE old.{column} END)"
+    return f"sum(CASE WHEN origin = 'left' THEN -part.{column} ELSE part.{column} END)"
 
 
 def _may_be_null_sql(column: str) -> str:
     """Return SQL that is true where the values that left may have been a group's last."""
-    has_lost = f"count(old.{column}) FILTER (origin = 'left') > 0"
-    has_gained = f"count(old.{column}) FILTER (origin = 'came') > 0"
+    has_lost = f"count(part.{column}) FILTER (origin = 'left') > 0"
+    has_gained = f"count(part.{column}) FILTER (origin = 'came') > 0"
     return f"({has_lost} AND NOT {has_gained} AND {_net_sum_sql(column)} = 0)"

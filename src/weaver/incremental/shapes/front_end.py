@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -55,6 +55,8 @@ class GroupTotals(NamedTuple):
     """DuckDB's type for each count or sum, and then each type that it is cast to."""
     row_count: str
     """The total that counts the group's rows."""
+    nullable: Collection[str]
+    """The sums that can be NULL, as they are in a group whose values all are."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,20 +26,25 @@ def find_group_totals(result: bound.ReturnRows, shape: Shape) -> GroupTotals | N
     shown_keys = set()
     totals = {}
     row_counts = []
+    nullable = []
     for column, value in zip(result.columns, select.outputs, strict=True):
         if type(value) is b.GroupKey and _has_one_spelling(value.type):
             keys[column.name] = value.type.duckdb_type
             shown_keys.add(value.position)
             continue
         call, kinds = _unwrap_casts(value)
+        if not isinstance(call, b.AggregateCall):
+            return None
         if not (_is_total(call) and all(map(_adds_exactly, kinds))):
             return None
         totals[column.name] = tuple(kind.duckdb_type for kind in kinds)
         if _counts_rows(call):
             row_counts.append(column.name)
+        if call.name == "SUM" and call.arguments[0].nullable:
+            nullable.append(column.name)
     if shown_keys != every_key or not row_counts:
         return None
-    return GroupTotals(keys, totals, row_counts[0])
+    return GroupTotals(keys, totals, row_counts[0], nullable)
 
 
 def _unwrap_casts(value: b.Expression) -> tuple[b.Expression, list[SqlType]]:
@@ -51,14 +56,13 @@ def _unwrap_casts(value: b.Expression) -> tuple[b.Expression, list[SqlType]]:
     return value, kinds
 
 
-def _is_total(value: b.Expression) -> bool:
-    if not isinstance(value, b.AggregateCall) or value.window:
-        return False
-    return value.name in ("SUM", *_COUNTS) and "DISTINCT" not in value.settings
+def _is_total(call: b.AggregateCall) -> bool:
+    return call.name in ("SUM", *_COUNTS) and not call.window and "DISTINCT" not in call.settings
 
 
-def _counts_rows(value: b.Expression) -> bool:
-    return isinstance(value, b.AggregateCall) and value.name in _COUNTS and not value.arguments
+def _counts_rows(call: b.AggregateCall) -> bool:
+    """Tell whether a call is `count(*)`, or counts a constant as `count(1)` does."""
+    return call.name in _COUNTS and all(value.constant is not None for value in call.arguments)
 
 
 def _adds_exactly(kind: SqlType) -> bool:
