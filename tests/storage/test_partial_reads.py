@@ -269,7 +269,7 @@ def write_signatures(folder):
     field = Field("signature", "binary")
     with DuckDBEngine() as duck:
         value = duck.dialect.encode_signature_sql("hash(i)", field)
-        (add,) = duck.write_signed_files(folder, [field], [value], "range(150000) _(i)", field)
+        (add,) = duck.write_files(folder, [field], [value], "range(150000) _(i)", field)
     return add
 
 

@@ -71,20 +71,17 @@ class Engine(ABC):
 
     @abstractmethod
     def write_files(
-        self, folder: AnyPath, fields: Sequence[Field], values: Sequence[str], source: str
-    ) -> list[Action]:
-        """Write `SELECT values FROM source`, one value for each column, and describe each file."""
-
-    def write_signed_files(
         self,
         folder: AnyPath,
         fields: Sequence[Field],
         values: Sequence[str],
         source: str,
-        signature: Field | None,
+        signature: Field | None = None,
     ) -> list[Action]:
-        """Write files as `write_files` does, for a Table that may have a signature column."""
-        return self.write_files(folder, fields, values, source)
+        """Write `SELECT values FROM source`, one value for each column, and describe each file.
+
+        `signature` is the Table's column of that role, which an engine may make quicker to read.
+        """
 
     def scan(self, table: Snapshot, fields: Sequence[Field], shown: str = "*") -> str:
         """Return a query for a table's live rows: `fields` as `c0`, `c1`..., and then `pos`.

@@ -38,17 +38,12 @@ class DuckDBEngine(DuckDBConnection):
     """Does the row work in this process. Open one for each piece of work, in a `with` block."""
 
     def write_files(
-        self, folder: AnyPath, fields: Sequence[Field], values: Sequence[str], source: str
-    ) -> list[Action]:
-        return self.write_signed_files(folder, fields, values, source, None)
-
-    def write_signed_files(
         self,
         folder: AnyPath,
         fields: Sequence[Field],
         values: Sequence[str],
         source: str,
-        signature: Field | None,
+        signature: Field | None = None,
     ) -> list[Action]:
         local_folder = folder if files.is_local(folder) else self.new_scratch_path()
         local_folder.mkdir(parents=True, exist_ok=True)

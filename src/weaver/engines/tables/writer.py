@@ -371,7 +371,7 @@ class TableWriter:
 
     def _write_files(self, values: Sequence[str], source: str) -> list[Action]:
         table = self.table
-        written = self.engine.write_signed_files(
+        written = self.engine.write_files(
             table.path, table.fields, values, source, self.roles.signature
         )
         tag = {SIGNATURE_TAG: self._signature_version}

@@ -126,7 +126,12 @@ class ClusterEngine(Engine):
         return dict(by_file)
 
     def write_files(
-        self, folder: AnyPath, fields: Sequence[Field], values: Sequence[str], source: str
+        self,
+        folder: AnyPath,
+        fields: Sequence[Field],
+        values: Sequence[str],
+        source: str,
+        signature: Field | None = None,
     ) -> list[Action]:
         """Write to a draft, check that every row arrived, and move the files into `folder`."""
         columns = ", ".join(f"{value} AS c{index}" for index, value in enumerate(values))
