@@ -72,6 +72,9 @@ class MessageCase(NamedTuple):
 class Dialect(RowDialect):
     """The SQL that DuckDB or Spark spells in its own way."""
 
+    keeps_tables_in_memory = False
+    """Whether a temporary table stays in this process's memory, for as long as it fits there."""
+
     @abstractmethod
     def type_sql(self, type_: DeltaType) -> str: ...
 

@@ -17,7 +17,16 @@ from weaver.rows.rules import RowRules
 JOINED_COUNT = placeholder("joined_count")
 """How many new rows the comparison saw, plus the stored rows that it would delete."""
 UPSERT_COUNT = placeholder("upsert_count")
+INCOMPLETE_COUNT = placeholder("incomplete_count")
+"""How many of the upserts lack a key, or a value that they must have."""
 _JOINED = placeholder("joined")
+_MAJORITY = placeholder("majority")
+"""By how many the upserts outnumber the other rows of the join."""
+
+# The `state` of a row of the join. It says what its values would, and is far quicker to read.
+_UNCHANGED, _GONE, _CHANGED, _INCOMPLETE = range(4)
+_IS_UPSERT = f"state >= {_CHANGED}"
+_IS_DELETE = f"state = {_GONE}"
 
 Join = Literal["FULL", "LEFT"]
 """A full join also finds the stored rows that the new ones lack."""
@@ -54,20 +63,34 @@ def _plan_flat_diff(rules: RowRules, rows: str, join: Join) -> Steps:
 
 def _plan_packed_diff(rules: RowRules, dialect: Dialect, rows: str, join: Join) -> Steps:
     """Plan to keep a narrow row for every key, so that the join also counts the new rows."""
-    counts = (
-        "SELECT count(*), count(changed), count(pos) FILTER (WHERE changed IS NOT NULL), "
-        f"count(*) FILTER (WHERE NOT is_staged) FROM {_JOINED}"
-    )
+    counts = {
+        JOINED_COUNT: "count(*)",
+        UPSERT_COUNT: f"count(*) FILTER (WHERE {_IS_UPSERT})",
+        UPDATE_COUNT: f"count(pos) FILTER (WHERE {_IS_UPSERT})",
+        DELETE_COUNT: f"count(*) FILTER (WHERE {_IS_DELETE})",
+        INCOMPLETE_COUNT: f"count(*) FILTER (WHERE state = {_INCOMPLETE})",
+    }
     changed_row = dialect.element_sql("changed", "0")
     values = ", ".join(f"{changed_row}.{name} AS {name}" for name in _list_upsert_values(rules))
-    upserts = f"SELECT {values}, pos FROM {_JOINED} WHERE changed IS NOT NULL"
-    deletes = f"SELECT pos FROM {_JOINED} WHERE NOT is_staged"
+    upserts = f"SELECT {values}, pos FROM {_JOINED} WHERE {_IS_UPSERT}"
+    deletes = f"SELECT pos FROM {_JOINED} WHERE {_IS_DELETE}"
     return (
         Query(_JOINED, _join_sql(rules, dialect, rows, join)),
-        Count((JOINED_COUNT, UPSERT_COUNT, UPDATE_COUNT, DELETE_COUNT), counts),
+        Count(tuple(counts), f"SELECT {', '.join(counts.values())} FROM {_JOINED}"),
         Sum(INSERT_COUNT, add=(UPSERT_COUNT,), subtract=(UPDATE_COUNT,)),
-        _plan_unless_empty(UPSERTS, upserts, UPSERT_COUNT),
+        *_plan_upserts(dialect, upserts),
         _plan_unless_empty(DELETES, deletes, DELETE_COUNT),
+    )
+
+
+def _plan_upserts(dialect: Dialect, query: str) -> Steps:
+    """Plan to copy the upserts out of the join, unless that would hold most of it twice."""
+    copy = _plan_unless_empty(UPSERTS, query, UPSERT_COUNT)
+    if not dialect.keeps_tables_in_memory:
+        return (copy,)
+    return (
+        Sum(_MAJORITY, add=(UPSERT_COUNT, UPSERT_COUNT), subtract=(JOINED_COUNT,)),
+        If((_MAJORITY,), then=(Query(UPSERTS, f"({query})", "inline"),), otherwise=(copy,)),
     )
 
 
@@ -104,14 +127,19 @@ def _join_sql(rules: RowRules, dialect: Dialect, rows: str, join: Join) -> str:
         f"SELECT {column_list_sql(rules.key)}, signature, pos{rules.preserved_columns_sql} "
         f"FROM {rules.compared_rows or STORED}"
     )
-    # A list costs a few bytes where it is NULL, however wide the row that it would have held.
-    row = dialect.array_sql([dialect.struct_sql(_list_upsert_values(rules))])
-    return (
-        "SELECT old.pos, new.signature IS NOT NULL AS is_staged, "
-        f"CASE WHEN new.signature IS NULL OR ({is_unchanged_sql(rules)} AND new.is_complete) "
-        f"THEN NULL ELSE {row} END AS changed "
+    state = (
+        f"CASE WHEN new.signature IS NULL THEN {_GONE} WHEN NOT new.is_complete THEN {_INCOMPLETE} "
+        f"WHEN {is_unchanged_sql(rules)} THEN {_UNCHANGED} ELSE {_CHANGED} END"
+    )
+    upsert_values = _list_upsert_values(rules)
+    values = ", ".join(f"{value} AS {name}" for name, value in upsert_values.items())
+    joined = (
+        f"SELECT {values}, old.pos, CAST({state} AS TINYINT) AS state "
         f"FROM ({new}) new {join} JOIN ({old}) old ON {keys_equal_sql(rules.key, 'new', 'old')}"
     )
+    # A list costs a few bytes where it is NULL, however wide the row that it would have held.
+    row = dialect.array_sql([dialect.struct_sql({name: name for name in upsert_values})])
+    return f"SELECT pos, state, CASE WHEN {_IS_UPSERT} THEN {row} END AS changed FROM ({joined})"
 
 
 def _list_upsert_values(rules: RowRules) -> dict[str, str]:

@@ -16,6 +16,7 @@ _SIGNATURE_VERSION = 1
 
 class DuckDBDialect(Dialect):
     hash_version = f"duckdb-{duckdb.__version__}/{_SIGNATURE_VERSION}"
+    keeps_tables_in_memory = True
 
     def string_literal(self, value: str) -> str:
         return quote_text(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from weaver.rows import names
-from weaver.rows.diff import JOINED_COUNT, UPSERT_COUNT, plan_diff
+from weaver.rows.diff import INCOMPLETE_COUNT, JOINED_COUNT, plan_diff
 from weaver.rows.duplicates import DELETE_EXTRAS
 from weaver.rows.modes import plan_keyed_gates, plan_snapshot
 from weaver.rows.rules import RowRules
@@ -59,6 +59,9 @@ def _try_streaming(run: PlanRun, rules: RowRules) -> PlanRun | None:
     matched_stored_count = counts[names.STORED_COUNT] - counts[names.DELETE_COUNT]
     if matched_staged_count != matched_stored_count:
         return None  # Some stored key was staged twice.
-    if counts[UPSERT_COUNT] and may_have_rejects(attempt, rules, names.UPSERTS):
+    if counts[INCOMPLETE_COUNT]:
+        return None
+    inserts = f"(SELECT * FROM {names.UPSERTS} WHERE pos IS NULL)"
+    if counts[names.INSERT_COUNT] and may_have_rejects(attempt, rules, inserts):
         return None
     return attempt
