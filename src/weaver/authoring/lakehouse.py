@@ -18,6 +18,7 @@ from weaver.project.config.workspace import FABRIC_PLATFORM
 from weaver.storage.fs import downloads, files
 from weaver.storage.fs.files import AnyPath
 from weaver.storage.locks.services import open_services
+from weaver.storage.workspace.command_scope import CommandScope
 from weaver.storage.workspace.locations import Target, WorkspaceStorage
 from weaver.util.disk_paths import as_disk_path
 from weaver.util.file_urls import parse_file_url
@@ -111,7 +112,7 @@ def lakehouse_of(target: Target) -> Lakehouse:
     """Return the `Lakehouse` that authored code is given for a target."""
     lakehouse = Lakehouse(target.item.name, to_spark_path(target.path), target.item.name)
     # Its address does not say where the workspace's catalogue and locks are.
-    storage = replace(target.storage, mirror_source_keys=frozenset(), is_preview=False)
+    storage = replace(target.storage, mirror_source_keys=frozenset()).with_command(is_preview=False)
     object.__setattr__(lakehouse, "_target", replace(target, storage=storage))
     return lakehouse
 
@@ -139,8 +140,8 @@ def target_of(lakehouse: Lakehouse) -> Target:
     if workspace.platform == FABRIC_PLATFORM:
         cause = f"on Fabric, {root!r} is not the address of a Lakehouse"
         raise LoadError(Fault(cause, "Give its abfss address, or use lakehouse_for()."))
-    services = open_services(workspace.catalogue_url)
-    return Target(WorkspaceStorage(path.parent, services=services), Item(LAKEHOUSE, path.stem))
+    command = CommandScope(open_services(workspace.catalogue_url))
+    return Target(WorkspaceStorage(path.parent, command), Item(LAKEHOUSE, path.stem))
 
 
 def _open_fabric_target(root: str, workspace_name: str) -> Target:

@@ -107,7 +107,7 @@ class Worker:
     ) -> LoadNodeReport:
         home = self._with_run_services(home)
         with (
-            simulate(home.storage.simulation),
+            simulate(home.storage.command.simulation),
             home.storage.locks.lend_locks(),
             LocalCatalogue(home) as catalogue,
             self._open_document_runner(catalogue) as document_runner,
@@ -170,8 +170,8 @@ class Worker:
         """
         with self._services_lock:
             if self._services is None:
-                self._services = target.storage.services
-            storage = replace(target.storage, services=self._services)
+                self._services = target.storage.command.services
+            storage = target.storage.with_command(services=self._services)
         return replace(target, storage=storage)
 
     @contextlib.contextmanager

@@ -44,7 +44,7 @@ def as_local(catalogue: Catalogue) -> LocalCatalogue:
 
 
 def _open_stored_state(storage: WorkspaceStorage) -> StoredState:
-    if host := storage.services.catalogue_host:
+    if host := storage.command.services.catalogue_host:
         return host.open_stored_state(storage)
     return LocalStoredState(storage)
 
@@ -53,12 +53,12 @@ def _open_backend(target: Target, folder: AnyPath | None) -> WorkspaceBackend:
     if folder:
         copy = downloads.fetch_matching(folder / SQLITE_FILE)
         return sqlite.SqliteCopyBackend(target, copy.parent)
-    if host := target.storage.services.catalogue_host:
+    if host := target.storage.command.services.catalogue_host:
         backend = host.open_backend(target)
         assert isinstance(backend, WorkspaceBackend)
         return backend
     target.refuse_unstorable_name()
-    if server := target.storage.services.catalogue_server:
+    if server := target.storage.command.services.catalogue_server:
         from weaver.local_catalogue.postgres import PostgresBackend  # It imports psycopg.
 
         return PostgresBackend(target, server.connection)

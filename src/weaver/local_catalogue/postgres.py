@@ -92,7 +92,7 @@ def postgres_schema_name(target: Target) -> str:
 
 def check_server(target: Target) -> str:
     """Describe the server for Doctor, or raise if it cannot hold this catalogue."""
-    server = target.storage.services.catalogue_server
+    server = target.storage.command.services.catalogue_server
     assert server is not None
     connection = server.connection
     schema = postgres_schema_name(target)

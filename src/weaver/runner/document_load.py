@@ -41,7 +41,7 @@ def run_document(
 
         gatekeeper = Gatekeeper(request.catalogue, request.options, request.document_runner)
         policy = replace(policy, gatekeeper=gatekeeper)
-        storage = replace(target.storage, gated_table_key=request.location.key)
+        storage = target.storage.with_command(gated_table_key=request.location.key)
         target = replace(target, storage=storage)
     runner = request.document_runner
     if runner is None:

@@ -78,7 +78,8 @@ def skip_if_unchanged(
 def _open_target(
     catalogue: LocalCatalogue, planned: InstalledObject, options: LoadOptions
 ) -> Target:
-    target = replace(catalogue.target.storage, is_preview=options.preview).target(planned.target)
+    storage = catalogue.target.storage.with_command(is_preview=options.preview)
+    target = storage.target(planned.target)
     load_steps.refuse_if_borrowed(planned, target.address)
     return target
 

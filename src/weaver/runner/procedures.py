@@ -110,7 +110,7 @@ def _run_test_procedure(
     last_run = LastRun(inputs, ASKED_FOR if is_full else None)
     code = read_code(catalogue, installed.id)
     node, error = run_tsql_validation(installed, code, host.target, last_run, with_rows=True)
-    if host.target.storage.is_read_only:
+    if host.target.storage.command.is_read_only:
         host.print("The result is not recorded, since weaver serve has no --allow-writes.")
     else:
         record_validation(catalogue, installed, new_workflow_id(catalogue.now()), node)

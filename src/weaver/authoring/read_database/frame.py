@@ -38,7 +38,7 @@ _READERS: Mapping[str, DatabaseReader] = {
 def read_database(context: ObjectContext, url: object, sql: str, parameters: object) -> DataFrame:
     """Run the query to its end, and return a frame of its rows."""
     bound = _check_parameters(parameters)
-    if simulation := context.target.storage.simulation:
+    if simulation := context.target.storage.command.simulation:
         values = bound.values() if isinstance(bound, Mapping) else bound
         return batches_to_frame(context, [answer_query(simulation, url, sql, values)])
     if isinstance(url, os.PathLike):

@@ -43,7 +43,7 @@ def read_change_feed(engine: Engine, feed: FeedSource) -> str:
     """
     table = feed.table
     target = feed.location.target
-    if target.storage.services.catalogue_host and not target.item.is_lakehouse:
+    if target.storage.command.services.catalogue_host and not target.item.is_lakehouse:
         raise StorageError(feed_gaps.describe_feed_of_other_engine(feed.location))
     if not (table.has_change_feed and table.is_directly_readable):
         raise StorageError(feed_gaps.describe_missing_feed(feed.location))

@@ -86,7 +86,7 @@ def find_objects_named_by(storage: WorkspaceStorage, location: str) -> list[Obje
 def find_objects_at_path(storage: WorkspaceStorage, path: AnyPath) -> Iterator[ObjectLocation]:
     """Yield the objects that a path or a pattern leads into, in any workspace of the storage."""
     path = files.resolve(path)
-    if storage.lender and len(path.parents) > 1:
+    if storage.command.lender and len(path.parents) > 1:
         workspace_folder = path.parents[-2]
         if workspace_folder.name.startswith(FABRIC_PREFIX):
             storage = storage.open_folder(workspace_folder)
@@ -116,11 +116,19 @@ def _match_objects(target: Target, area: str, schema: str, name: str) -> Iterato
             )
 
 
+def redirect_path(storage: WorkspaceStorage, address: str) -> str:
+    """Return the path that code has written, unless a unit test must take it elsewhere."""
+    simulation = storage.command.simulation
+    if simulation is None:
+        return address
+    return simulation.redirect(address, storage.local_folder.parent)
+
+
 def _to_local_pattern(storage: WorkspaceStorage, location: str) -> str:
     """Return a pattern on this machine's disk, having downloaded any files that are not there."""
     pattern = _locate_in_lakehouse(storage, location)
     if pattern is None:
-        location = storage.redirect(location)
+        location = redirect_path(storage, location)
         announce_path_read(Path(location))
         return location
     path = downloads.fetch_matching(announce_path_read(pattern))

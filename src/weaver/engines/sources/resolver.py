@@ -431,9 +431,9 @@ def require_writable(location: ObjectLocation) -> ObjectLocation:
         raise StorageError(Fault(cause, f"Change {location.resolve()} in its own item."))
     if is_history(location):
         raise StorageError(describe_history_write(location))
-    if location.target.storage.is_preview:
+    if location.target.storage.command.is_preview:
         raise StorageError(preview_write_fault(str(location)))
-    if location.key == location.target.storage.gated_table_key:
+    if location.key == location.target.storage.command.gated_table_key:
         raise StorageError(describe_ungated_write(str(location)))
     location.target.refuse_if_mirror_source()
     location.refuse_unstorable_names()

@@ -88,7 +88,7 @@ class LocalTsqlHost(LocalTsqlObjects):
         return self.target.item.name
 
     def read_clock(self) -> datetime:
-        simulation = self.target.storage.simulation
+        simulation = self.target.storage.command.simulation
         return simulation.now if simulation else machine_time()
 
     def open_database(self, name: str) -> Self:

@@ -49,7 +49,7 @@ class LocalMetadata:
 
     @property
     def is_read_only(self) -> bool:
-        return self.relations.target.storage.is_read_only
+        return self.relations.target.storage.command.is_read_only
 
     @property
     def workspace(self) -> str:

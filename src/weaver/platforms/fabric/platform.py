@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from weaver.catalogue.repository import Catalogue
@@ -27,6 +26,7 @@ from weaver.platforms.fabric.workspace_storage import get_lake, open_storage, re
 from weaver.platforms.local.platform import LocalPlatform
 from weaver.project.config.workspace import FABRIC_SPARK, Workspace
 from weaver.storage.workspace.locations import Target, WorkspaceStorage
+from weaver.storage.workspace.native_warehouses import NativeWarehouses
 
 if TYPE_CHECKING:
     from weaver.interfaces.barriers import Barriers
@@ -46,12 +46,8 @@ class FabricPlatform(LocalPlatform):
     """
 
     def __init__(self, workspace: Workspace, storage: WorkspaceStorage, client: FabricClient):
-        storage = replace(
-            storage,
-            read_native_collation=NativeCollations(client),
-            read_published_table=PublishedTables(client),
-        )
-        super().__init__(workspace, storage)
+        warehouses = NativeWarehouses(NativeCollations(client), PublishedTables(client))
+        super().__init__(workspace, storage.with_command(native_warehouses=warehouses))
         self.capabilities = describe_capabilities(workspace.fabric)
         self.client = client
         self._warehouse_runners: dict[TargetKey, ItemRunner] = {}
@@ -62,7 +58,7 @@ class FabricPlatform(LocalPlatform):
         if isinstance(sharing, FabricPlatform):
             client = sharing.client
             lake = get_lake(sharing.storage)
-            storage = open_storage(workspace, client, sharing.storage.services, lake)
+            storage = open_storage(workspace, client, sharing.storage.command.services, lake)
             return cls(workspace, storage, client)
         client = open_client(workspace.fabric, workspace.credential)
         try:

@@ -23,6 +23,7 @@ from weaver.project.config.workspace import LOCAL_SPARK, Workspace
 from weaver.storage.fs import files
 from weaver.storage.locks.services import open_services
 from weaver.storage.workspace import object_locks
+from weaver.storage.workspace.command_scope import CommandScope
 from weaver.storage.workspace.locations import Target, WorkspaceStorage
 
 _TRIAL_SCRIPT = """
@@ -37,7 +38,7 @@ def diagnose(workspace: Workspace) -> Diagnosis:
     root = files.parse_path(workspace.storage)
     services = open_services(workspace.catalogue_url)
     # Opening it in the usual way would raise the very errors that are to be reported.
-    storage = WorkspaceStorage(root / workspace.name, spark=workspace.spark, services=services)
+    storage = WorkspaceStorage(root / workspace.name, CommandScope(services), spark=workspace.spark)
 
     checks = []
     if services.catalogue_server:

@@ -54,14 +54,14 @@ class LocalPlatform(Platform):
 
     @classmethod
     def from_workspace(cls, workspace: Workspace, sharing: Platform | None = None) -> Self:
-        services = sharing.storage.services if isinstance(sharing, LocalPlatform) else None
+        services = sharing.storage.command.services if isinstance(sharing, LocalPlatform) else None
         return cls(workspace, WorkspaceStorage.from_workspace(workspace, services))
 
     def allow_borrowing(self, opener: LenderOpener) -> None:
         """Let a mirror here read a Fabric workspace. `opener` is called only if one does."""
         folder = self.storage.path / ".fabric"
         link = LenderLink(opener, self._workspace.fabric, folder, self._workspace.credential)
-        self.storage = replace(self.storage, lender_link=link)
+        self.storage = self.storage.with_command(lender_link=link)
 
     @property
     def workspace_name(self) -> str:
@@ -95,12 +95,12 @@ class LocalPlatform(Platform):
 
     def open_catalogue_to_mirror(self, warehouse: TargetAddress) -> Catalogue:
         storage = self.storage.open_sibling(warehouse.workspace)
-        if storage.is_lent and storage.lender:
-            return storage.lender.open_live_catalogue(warehouse)
+        if storage.is_lent and storage.command.lender:
+            return storage.command.lender.open_live_catalogue(warehouse)
         return self.open_catalogue(warehouse)
 
     def prepare_to_borrow(self, targets: Sequence[TargetAddress]) -> None:
-        lender = self.storage.lender
+        lender = self.storage.command.lender
         for target in targets:
             if lender and target.workspace.startswith(FABRIC_PREFIX):
                 lender.keep_other_objects(target)
@@ -141,7 +141,7 @@ class LocalPlatform(Platform):
     def open_sql_session(self, database: str, login: str, *, allow_writes: bool) -> SqlSession:
         from weaver.platforms.local.sql_sessions.session import LocalSqlSession
 
-        storage = replace(self.storage, is_read_only=not allow_writes)
+        storage = self.storage.with_command(is_read_only=not allow_writes)
         return LocalSqlSession(storage, database, login)
 
     def history_of(self, target: TargetAddress) -> ItemHistory:
@@ -212,8 +212,8 @@ class LocalPlatform(Platform):
     def cancel(self) -> None:
         self.storage.cancellation.cancel()
         self.locks.cancel_waits()
-        if self.storage.lender:
-            self.storage.lender.cancel()
+        if self.storage.command.lender:
+            self.storage.command.lender.cancel()
         if self._lakehouse_code:
             self._lakehouse_code.cancel()
 

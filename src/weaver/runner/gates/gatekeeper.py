@@ -125,7 +125,7 @@ class Gatekeeper:
         readiness = GateReadinessChecker(self._catalogue, load.installed, self._options)
         sources = GateSourceResolver(load.sources, readiness, candidate)
         # What a gate wrote would be published, and could be made from rows that are not.
-        target = replace(load.target, storage=replace(load.target.storage, is_preview=True))
+        target = replace(load.target, storage=load.target.storage.with_command(is_preview=True))
         runner = self._python_runner or TsqlDocumentRunner(read_code(self._catalogue, gate.id))
         try:
             with ExitStack() as resources:

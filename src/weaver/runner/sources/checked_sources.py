@@ -39,7 +39,7 @@ class CheckedSourceResolver(SourceResolver):
 
     def find_bookmark_limit(self, began: datetime) -> datetime | None:
         """Return the latest bookmark that what has been read allows, if any source can lag."""
-        lender = self._storage.lender
+        lender = self._storage.command.lender
         while lender and self._lent_sources:
             location, table = self._lent_sources.pop()
             self._bookmark_limits.append(lender.limit_bookmark(location, table, began))

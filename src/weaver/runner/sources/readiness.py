@@ -72,7 +72,7 @@ class ReadinessChecker:
         self._order = options.order
         self._is_preview = options.preview
         self._is_reload = options.reload
-        self._is_unit_test = catalogue.target.storage.simulation is not None
+        self._is_unit_test = catalogue.target.storage.command.simulation is not None
         """A unit test's sources never load, and are empty only where it says so."""
         self._own_key = self._location_of(reader).key
         self._declared_producers: dict[tuple[str, ...], _Producer] = {}

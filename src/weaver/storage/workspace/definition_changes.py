@@ -8,7 +8,8 @@ from typing import Any
 from weaver.model.names import Item
 from weaver.storage.fs import files
 from weaver.storage.fs.files import AnyPath
-from weaver.storage.workspace.locations import PROCEDURES_FOLDER, ObjectLocation, WorkspaceStorage
+from weaver.storage.workspace.locations import ObjectLocation, WorkspaceStorage
+from weaver.storage.workspace.target_folder import PROCEDURES_FOLDER
 
 SCHEMA = "schema"
 VIEW = "view"

@@ -69,9 +69,9 @@ class ReadPoint:
         return read_snapshot(location.path, version) if version >= 0 else None
 
     def _read_published(self, location: ObjectLocation) -> Snapshot | None:
-        read_published_table = location.target.storage.read_published_table
-        assert read_published_table
-        table, open_since = read_published_table(location)
+        native_warehouses = location.target.storage.command.native_warehouses
+        assert native_warehouses
+        table, open_since = native_warehouses.read_published_table(location)
         if open_since:
             self.bookmark_limit = min(open_since, self.bookmark_limit or open_since)
         return table

@@ -145,7 +145,7 @@ def await_or_recover_write(
     """
     storage = location.target.storage
     # Neither a preview nor a read-only client takes a bookmark. A writer has settled its object.
-    if storage.is_preview or storage.is_read_only or _holds_write_lock(location):
+    if storage.command.is_preview or storage.command.is_read_only or _holds_write_lock(location):
         return
     storage.locks.wait_until(lambda: _try_to_settle(location, is_unsettled, finish), str(location))
 
@@ -206,7 +206,8 @@ def object_digest(location: ObjectLocation) -> str:
 def _is_native_table(location: ObjectLocation) -> bool:
     """Tell whether a real Warehouse holds the object, and so fences its writers itself."""
     target = location.target
-    return target.storage.services.catalogue_host is not None and target.item.kind == WAREHOUSE
+    services = target.storage.command.services
+    return services.catalogue_host is not None and target.item.kind == WAREHOUSE
 
 
 def _needs_fence(location: ObjectLocation) -> bool:

@@ -76,7 +76,7 @@ class LakehouseBinder:
         self._created_schemas: set[str] = set()
         if self.is_embedded:
             layer = self.get_layer()  # From now on, every plan follows Apache Spark's rules.
-            if simulation := target.storage.simulation:
+            if simulation := target.storage.command.simulation:
                 layer.server.stopped_at = simulation.now
 
     def get_layer(self) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
+from weaver.engines.sources.file_paths import redirect_path
 from weaver.engines.sources.read_tracking import announce_path_read
 from weaver.engines.sources.resolver import Source, SourceResolver
 from weaver.engines.spark import addresses, errors, raw_session
@@ -89,7 +90,7 @@ class LakehouseReader(ReaderSettings):
         paths = (
             [str(each) for each in path] if isinstance(path, list | tuple) else [str(path or "")]
         )
-        paths = list(map(self._binder.target.storage.redirect, paths))
+        paths = [redirect_path(self._binder.target.storage, each) for each in paths]
 
         if kind != "delta":
             self._note_paths(paths)
@@ -115,7 +116,7 @@ class LakehouseReader(ReaderSettings):
         return self._open_pyspark_reader().jdbc(*arguments, **named)
 
     def _refuse_database_in_unit_test(self) -> None:
-        if self._binder.target.storage.simulation:
+        if self._binder.target.storage.command.simulation:
             remedy = "Use self.read_database(), whose rows a test can give."
             raise errors.spark_error("a unit test reaches no database through JDBC", remedy)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pyspark.sql.connect import proto
 
+from weaver.engines.sources.file_paths import redirect_path
 from weaver.engines.sources.read_listener import get_listener
 from weaver.engines.spark import addresses, compat
 from weaver.engines.spark.binders.binder import LakehouseBinder
@@ -47,10 +48,11 @@ def _execute_command(
         return run()
 
     operation = command.write_operation
+    storage = binder.target.storage
     if operation.path:
-        operation.path = binder.target.storage.redirect(operation.path)
+        operation.path = redirect_path(storage, operation.path)
     if "path" in operation.options:
-        operation.options["path"] = binder.target.storage.redirect(operation.options["path"])
+        operation.options["path"] = redirect_path(storage, operation.options["path"])
     if binder.is_embedded:
         _check_options(binder, operation)
     else:

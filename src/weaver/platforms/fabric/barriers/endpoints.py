@@ -24,7 +24,8 @@ from weaver.platforms.fabric.service.tds import SqlDatabase, SqlError
 from weaver.platforms.fabric.warehouse.names import SqlName
 from weaver.storage.delta.log import Snapshot
 from weaver.storage.workspace.isolation import ReadPoint
-from weaver.storage.workspace.locations import ObjectLocation, Target, object_name_of_entry
+from weaver.storage.workspace.locations import ObjectLocation, Target
+from weaver.storage.workspace.object_entries import object_name_of_entry
 
 WAIT_SECONDS = 600
 _TIMES_TO_BELIEVE = 3

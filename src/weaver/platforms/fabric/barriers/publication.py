@@ -21,7 +21,8 @@ from weaver.storage.delta.log import DataFile, Snapshot, read_snapshot
 from weaver.storage.delta.versions import read_commits, referenced_files
 from weaver.storage.fs import files
 from weaver.storage.fs.remote import map_concurrently
-from weaver.storage.workspace.locations import ObjectLocation, PublishedTable
+from weaver.storage.workspace.locations import ObjectLocation
+from weaver.storage.workspace.native_warehouses import PublishedTable
 
 WAIT_SECONDS = 180
 _PUBLISHED_NAME = re.compile(r"[A-Za-z0-9_]+")

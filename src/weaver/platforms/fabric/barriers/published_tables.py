@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from weaver.platforms.fabric.service.client import FabricClient
-from weaver.storage.workspace.locations import ObjectLocation, PublishedTable
+from weaver.storage.workspace.locations import ObjectLocation
+from weaver.storage.workspace.native_warehouses import PublishedTable
 
 
 @dataclass(frozen=True)

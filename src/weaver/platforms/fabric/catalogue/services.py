@@ -34,7 +34,7 @@ def as_lease_locks(storage: WorkspaceStorage) -> LeaseLockService:
 
 def get_load_states(storage: WorkspaceStorage) -> LoadStates:
     """Return what this command has read of the loads in Warehouses."""
-    host = storage.services.catalogue_host
+    host = storage.command.services.catalogue_host
     assert isinstance(host, WarehouseCatalogues)
     return host.load_states
 

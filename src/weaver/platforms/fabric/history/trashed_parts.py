@@ -27,7 +27,7 @@ from weaver.platforms.fabric.warehouse.notes import WHOLE_TARGET, render_notes
 from weaver.platforms.fabric.warehouse_schema.programmables import format_code_path, parse_code_path
 from weaver.platforms.fabric.warehouse_schema.stored_rows import count_rows
 from weaver.storage.fs import files
-from weaver.storage.workspace.locations import PROCEDURES_FOLDER
+from weaver.storage.workspace.target_folder import PROCEDURES_FOLDER
 
 
 class FabricTrashedParts(PowerBiTrashedParts):

@@ -75,7 +75,7 @@ class FabricLender:
             cause = "a local mirror of Fabric needs embedded Spark, since no other reaches OneLake"
             raise ConfigError(Fault(cause, "Write 'spark: embedded', and unset WEAVER_SPARK."))
         services = Services(self._locks, None, PublishedCatalogues())
-        return replace(beside, path=self._root / name, services=services)
+        return replace(beside, path=self._root / name).with_command(services=services)
 
     def parse_address(self, address: str) -> AnyPath | None:
         parts = addresses.parse_address(self._lake, address)

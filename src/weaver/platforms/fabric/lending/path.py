@@ -28,7 +28,7 @@ from weaver.storage.fs.bucket import BlobInfo
 from weaver.storage.fs.files import AnyPath
 from weaver.storage.fs.remote_store import RemoteStore
 from weaver.storage.fs.store_path import RemoteStat
-from weaver.storage.workspace.locations import PROCEDURES_FOLDER
+from weaver.storage.workspace.target_folder import PROCEDURES_FOLDER
 
 _PUBLICATION_SECONDS = 180
 _NO_NOTES = PublishedNotes()

@@ -29,7 +29,7 @@ from weaver.platforms.fabric.warehouse.notes import NOTES_TABLE, WHOLE_TARGET, N
 from weaver.storage.delta.log import CHANGE_FEED_PROPERTY, Snapshot, is_table, read_snapshot
 from weaver.storage.fs import files
 from weaver.storage.fs.files import AnyPath
-from weaver.storage.workspace.locations import PROCEDURES_FOLDER
+from weaver.storage.workspace.target_folder import PROCEDURES_FOLDER
 from weaver.tsql.semantics.types import Column, parse_type
 
 InnerPath = tuple[str, ...]

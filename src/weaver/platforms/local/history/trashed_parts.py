@@ -23,11 +23,9 @@ from weaver.storage.fs.files import AnyPath
 from weaver.storage.workspace import folders, object_locks
 from weaver.storage.workspace.absences import record_absence
 from weaver.storage.workspace.file_changes import clear_other_spellings
-from weaver.storage.workspace.locations import (
-    PROCEDURES_FOLDER,
-    ObjectLocation,
-    object_name_of_entry,
-)
+from weaver.storage.workspace.locations import ObjectLocation
+from weaver.storage.workspace.object_entries import object_name_of_entry
+from weaver.storage.workspace.target_folder import PROCEDURES_FOLDER
 
 _OBJECT_DEPTH = 4
 """An object's path is its target, area, schema and name."""

@@ -11,7 +11,8 @@ from weaver.storage.delta.log import is_table
 from weaver.storage.fs import downloads, files
 from weaver.storage.fs.files import AnyPath
 from weaver.storage.workspace.companions import is_history
-from weaver.storage.workspace.locations import ObjectLocation, Target, object_name_of_entry
+from weaver.storage.workspace.locations import ObjectLocation, Target
+from weaver.storage.workspace.object_entries import object_name_of_entry
 from weaver.storage.workspace.provenance import read_provenance, read_table_provenance
 
 

@@ -44,8 +44,8 @@ class LocalItemCompanions(ItemCompanions):
     ) -> None:
         lender = self._locate(source)
         storage = lender.target.storage
-        if storage.is_lent and storage.lender and not lender.target.item.is_lakehouse:
-            storage.lender.inherit_identities(lender, self._locate(address), renames)
+        if storage.is_lent and storage.command.lender and not lender.target.item.is_lakehouse:
+            storage.command.lender.inherit_identities(lender, self._locate(address), renames)
             return
         object_locks.await_published(lender)
         _carry_over_identities(lender.path, self._locate(address), renames)
@@ -73,8 +73,8 @@ class LocalItemCompanions(ItemCompanions):
     def find_copy_bookmark(self, source: ObjectAddress) -> datetime | None:
         location = self._locate(source)
         storage = location.target.storage
-        if storage.is_lent and storage.lender:
-            return storage.lender.find_copy_bookmark(location)
+        if storage.is_lent and storage.command.lender:
+            return storage.command.lender.find_copy_bookmark(location)
         return None
 
     def publish_copy(self, address: ObjectAddress) -> None:
@@ -82,7 +82,7 @@ class LocalItemCompanions(ItemCompanions):
         if location.kind not in ("table", "folder"):
             draft = _locate_draft(location)
             record_absence(draft, None, location.target.storage.locks.now())
-            if location.target.storage.services.catalogue_host:
+            if location.target.storage.command.services.catalogue_host:
                 # OneLake's shortcut has the very path that the copy needs, so it must go first.
                 files.remove(location.candidate_paths[-1])
             files.move(draft, location.path)

@@ -186,7 +186,7 @@ class LocalSqlSession(SqlSession):
     ) -> Sequence[ResultSet]:
         """Run `_.Load` or `_.Test` so that `cancel` reaches its own connection to DuckDB."""
         self._sources.register_reader()
-        storage = replace(self._storage, cancellation=self._cancellation)
+        storage = self._storage.with_command(cancellation=self._cancellation)
         target = storage.target(host.target.item)
         return run_system_procedure(replace(host, target=target), procedure, arguments)
 

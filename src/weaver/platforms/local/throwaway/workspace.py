@@ -66,9 +66,8 @@ class LocalThrowaway(ThrowawayWorkspace):
 
     def compute_rows(self, load: FirstLoad) -> list[TypedRow] | None:
         simulation = self._add_places(load.simulation, working_folder=self._root / ".no files")
-        storage = replace(
-            self._storage, simulation=simulation, variables=load.variables, is_read_only=True
-        )
+        storage = replace(self._storage, variables=load.variables)
+        storage = storage.with_command(simulation=simulation, is_read_only=True)
         try:
             return in_memory.compute_rows(storage, load, self._source_cache)
         except Exception:
@@ -124,7 +123,7 @@ class LocalThrowaway(ThrowawayWorkspace):
     def _open_platform(self) -> None:
         storage = self._storage.configure(self._workspace, _stop_clock_at(self._simulation.now))
         simulation = self._add_places(self._simulation, self._working_folder)
-        self._storage = replace(storage, simulation=simulation)
+        self._storage = storage.with_command(simulation=simulation)
         self.platform = LocalPlatform(self._workspace, self._storage)
 
     def _add_places(self, simulation: Simulation, working_folder: Path | None) -> Simulation:
@@ -137,7 +136,7 @@ class LocalThrowaway(ThrowawayWorkspace):
 
     def _locate(self, address: ObjectAddress, at: datetime | None = None) -> ObjectLocation:
         """Return an object's location, from which the time is `at` if that is given."""
-        storage = replace(self._storage, services=_stop_clock_at(at)) if at else self._storage
+        storage = self._storage.with_command(services=_stop_clock_at(at)) if at else self._storage
         return storage.location_at(address)
 
     def _open_engine(self) -> DuckDBEngine:
