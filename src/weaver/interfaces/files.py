@@ -11,6 +11,10 @@ P = TypeVar("P")
 """The store's own kind of path. It has as much of `pathlib.Path` as a workspace needs."""
 
 
+class ShortcutNameTaken(IsADirectoryError):
+    """A folder has a Shortcut's name, in a store such as OneLake that cannot hold both."""
+
+
 class FileStore(Protocol[P]):
     """The operations that differ between stores. A missing file is a `FileNotFoundError`."""
 
@@ -87,7 +91,10 @@ class FileStore(Protocol[P]):
     # Writing
 
     def write(self, path: P, content: bytes) -> None:
-        """Write a file that appears whole or not at all, and survives a crash."""
+        """Write a file that appears whole or not at all, and survives a crash.
+
+        For a Shortcut's definition it may raise `ShortcutNameTaken`, having changed nothing.
+        """
 
     def put_if_absent(self, path: P, content: bytes) -> None:
         """Write a new file. Of several writers one wins, and the others get `FileExistsError`."""

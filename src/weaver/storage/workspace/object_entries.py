@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from weaver.interfaces.files import ShortcutNameTaken
 from weaver.model.addresses import ObjectAddress
 from weaver.model.names import (
     TABLES_AREA,
@@ -188,7 +189,7 @@ class ObjectEntries:
         reason = trash or f"replaced by a {kind}"
         try:
             files.write_json(written, definition)
-        except IsADirectoryError:  # In OneLake a Shortcut needs the very name that a folder has.
+        except ShortcutNameTaken:  # Only then must the folder go first.
             self.move_to_trash(reason, but=written)
             files.write_json(written, definition)
         self.move_to_trash(reason, but=written)

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import errno
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from weaver.errors import Fault, StorageError
+from weaver.interfaces.files import ShortcutNameTaken
 from weaver.model.formats import MARKER_FILE
 from weaver.model.names import TABLES_AREA
 from weaver.platforms.fabric.onelake import index, layout, reading
@@ -24,7 +26,6 @@ from weaver.platforms.fabric.onelake.lake import OneLake
 from weaver.platforms.fabric.onelake.layout import SHORTCUT_SUFFIX, Parts, Place, Zone
 from weaver.platforms.fabric.onelake.seen_paths import FOLDER
 from weaver.platforms.fabric.onelake.shortcuts import Pointer, find_shortcut_above
-from weaver.storage.fs.bucket import os_error
 
 
 def write(lake: OneLake, parts: Parts, content: bytes) -> None:
@@ -128,12 +129,12 @@ def read_chunks(file: Path) -> Iterator[bytes]:
 
 
 def attach_shortcut(place: Place, pointer: Pointer) -> None:
-    """Create a shortcut, or point one elsewhere. A folder there is an `IsADirectoryError`."""
+    """Create a shortcut, or point one elsewhere. It cannot take a folder's place."""
     shortcuts = place.item.shortcuts.list_recent()
     if place.path not in shortcuts and place.store.describe(place.path):
         shortcuts = place.item.shortcuts.list_afresh()
         if place.path not in shortcuts:
-            raise os_error(errno.EISDIR, place.url)
+            raise ShortcutNameTaken(errno.EISDIR, os.strerror(errno.EISDIR), place.url)
     refuse_below_shortcut(place, place.path.rpartition("/")[0], shortcuts)
     try:
         place.item.shortcuts.create(place.path, pointer)
