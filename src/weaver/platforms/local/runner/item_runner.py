@@ -177,7 +177,11 @@ class LocalItemRunner(ItemRunner):
         workflow_id: str,
         options: LoadOptions,
     ) -> LoadNodeReport | None:
-        """Report a load that has nothing to do. A worker takes over a second to start."""
+        """Report a load that has nothing to do. A worker takes over a second to start.
+
+        The worker compares the inputs of any other load again. The object is not locked in
+        between, and the versions that the load reads must be the very ones that it compared.
+        """
         if explain_forced_load(installed, options):
             return None
         if not has_repeatable_record(self._target.location_of(installed.id)):
