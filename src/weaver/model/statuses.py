@@ -147,6 +147,22 @@ class ValidationStatus(PlainEnum):
         return RecordedResult(self.value)
 
 
+def summarise_validations(statuses: set[ValidationStatus]) -> ValidationStatus:
+    """Return the status of a run whose validations ended with these."""
+    if statuses == {ValidationStatus.SKIPPED}:
+        return ValidationStatus.SKIPPED
+    worst_first = (
+        ValidationStatus.INVALID,
+        ValidationStatus.FAILED,
+        ValidationStatus.WARNING,
+        ValidationStatus.PLANNED,
+    )
+    for status in worst_first:
+        if status in statuses:
+            return status
+    return ValidationStatus.PASSED
+
+
 class CommandStatus(PlainEnum):
     """How any other command ended, or one step of a Build."""
 

@@ -56,7 +56,7 @@ def read_formula(
         node = part.node
         if operand := _read_operand(part, read_query):
             operands.append((operand, part.use))
-            words.append("?")
+            words.append(t.OPERAND_WORD)
         elif isinstance(node, list):
             words.append(str(len(node)))
             waiting += [part._replace(node=member) for member in reversed(node)]
@@ -74,8 +74,7 @@ def read_formula(
                     waiting.append(part._replace(node=base))
         else:
             words.append(repr(node))
-    text = "" if words == ["?"] else " ".join(words)
-    return t.Formula(text, tuple(operands), has_aggregate, has_window)
+    return t.Formula(t.join_formula_words(words), tuple(operands), has_aggregate, has_window)
 
 
 def _read_operand(part: _Part, read_query: Callable[[Any], t.Query]) -> t.Operand | None:

@@ -64,6 +64,17 @@ class Formula:
         return None
 
 
+OPERAND_WORD = "?"
+"""It stands for each operand in a formula's text."""
+
+
+def join_formula_words(words: list[str]) -> str:
+    """Return a formula's text, which is empty if it is only an operand."""
+    if words == [OPERAND_WORD]:
+        return ""
+    return " ".join(words)
+
+
 def make_column_formula(*path: str) -> Formula:
     return Formula(operands=((ColumnName(path), Use.VALUE),))
 

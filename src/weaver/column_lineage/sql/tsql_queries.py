@@ -24,7 +24,7 @@ def read_formula(root: object, windows: Windows = _NO_WINDOWS) -> t.Formula:
         part, use = waiting.pop()
         if operand := _read_operand(part, windows):
             operands.append((operand, use))
-            words.append("?")
+            words.append(t.OPERAND_WORD)
         elif isinstance(part, n.Window):
             has_window = True
             words.append(f"over {part.frame and [_describe_bound(each) for each in part.frame]}")
@@ -40,8 +40,7 @@ def read_formula(root: object, windows: Windows = _NO_WINDOWS) -> t.Formula:
             waiting += [(member, use) for member in reversed(part)]
         else:
             words.append(repr(part))
-    text = "" if words == ["?"] else " ".join(words)
-    return t.Formula(text, tuple(operands), has_aggregate, has_window)
+    return t.Formula(t.join_formula_words(words), tuple(operands), has_aggregate, has_window)
 
 
 def _list_children(node: n.Node, use: Use) -> Iterator[tuple[object, Use]]:

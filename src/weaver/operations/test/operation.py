@@ -9,7 +9,7 @@ from weaver.errors import CommandError, Fault
 from weaver.interfaces.locks import Clock
 from weaver.interfaces.node_reports import format_instant, format_now
 from weaver.interfaces.validation_reports import ValidationNodeReport
-from weaver.model.statuses import ValidationStatus
+from weaver.model.statuses import summarise_validations
 from weaver.operations.alerts.watching import watch_for_alerts
 from weaver.operations.common.arguments import FilePath, Selector, to_text_list
 from weaver.operations.common.context import resolve_context
@@ -139,20 +139,5 @@ def _make_report(
     started_at: str | None,
     clock: Clock,
 ) -> ValidationRunReport:
-    status = _summarise_status({node.status for node in nodes})
+    status = summarise_validations({node.status for node in nodes})
     return ValidationRunReport(status, tuple(nodes), workflow_id, started_at, format_now(clock))
-
-
-def _summarise_status(statuses: set[ValidationStatus]) -> ValidationStatus:
-    if statuses == {ValidationStatus.SKIPPED}:
-        return ValidationStatus.SKIPPED
-    worst_first = (
-        ValidationStatus.INVALID,
-        ValidationStatus.FAILED,
-        ValidationStatus.WARNING,
-        ValidationStatus.PLANNED,
-    )
-    for status in worst_first:
-        if status in statuses:
-            return status
-    return ValidationStatus.PASSED

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from weaver.model.statuses import ValidationStatus
+from weaver.model.statuses import ValidationStatus, summarise_validations
 from weaver.operations.common.result import Result
 from weaver.util.formatting import to_json_value
 
@@ -71,11 +71,7 @@ class UnitTestReport(Result):
 
     @property
     def status(self) -> ValidationStatus:
-        statuses = {test.status for test in self.tests}
-        for status in (ValidationStatus.INVALID, ValidationStatus.FAILED, ValidationStatus.PLANNED):
-            if status in statuses:
-                return status
-        return ValidationStatus.PASSED
+        return summarise_validations({test.status for test in self.tests})
 
     @property
     def succeeded(self) -> bool:
