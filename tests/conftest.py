@@ -1,7 +1,9 @@
 import gc
 import os
 import signal
+import sys
 from collections import Counter
+from importlib import import_module
 
 import pytest
 from estates import SOAK, Chain
@@ -24,6 +26,15 @@ def pytest_configure():
     """
     if not SOAK and (folder := find_memory_folder()):
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
+
+
+def pytest_sessionstart():
+    """Let a test module import Spark Connect first, even in a worker of pytest-xdist.
+
+    That has no main file, so PySpark imports only as `weaver.engines.spark` does it.
+    """
+    if not hasattr(sys.modules["__main__"], "__file__"):
+        import_module("weaver.engines.spark")
 
 
 def pytest_collection_modifyitems(items):
