@@ -202,7 +202,10 @@ class FabricPlatform(LocalPlatform):
         from weaver.platforms.fabric.authored.site import AuthoredSite
         from weaver.platforms.fabric.warehouse_runner.item_runner import WarehouseRunner
 
+        if runner := self._warehouse_runners.get(target.key):
+            return runner
         site = AuthoredSite(self.storage.target_at(target), self.client)
+        # Of two threads that come here at once, both get the first one's.
         return self._warehouse_runners.setdefault(target.key, WarehouseRunner(site))
 
 
