@@ -64,7 +64,7 @@ def test_a_load_that_changes_nothing_commits_nothing_but_moves_the_bookmark(item
     table.load([(1, "a")])
     version, bookmark = table.version, table.bookmark
 
-    assert counts(table.load([(1, "a")]).result) == (1, 0, 0, 0, 0)
+    assert counts(table.load([(1, "a")], full=True).result) == (1, 0, 0, 0, 0)
     assert table.version == version
     assert table.bookmark > bookmark
 
@@ -232,7 +232,7 @@ def test_a_failed_reload_leaves_the_table_empty_and_its_rows_in_history(item):
 def test_identity_values_are_never_given_twice(item):
     table = item.fed_table(PLAIN, identity="sk")
     seen = []
-    for options in ({}, {}, {"reload": True}):
+    for options in ({}, {"full": True}, {"reload": True}):
         table.load([(1, "a"), (2, "b")], **options)
         seen += table.rows("sk")
 

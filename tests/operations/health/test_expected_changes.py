@@ -56,7 +56,7 @@ def test_a_replace_load_brings_only_the_rows_that_the_table_lacked(warehouse, is
         ([(1, "a")], 0),
         ([(1, "a ")], 1),
     ):
-        assert table.load(rows).rows_new == new_count
+        assert table.load(rows, full=True).rows_new == new_count
         assert is_quiet("S.T") == (new_count == 0), rows
     assert table.rows() == [(1, "a ")]
 
