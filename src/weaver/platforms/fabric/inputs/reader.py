@@ -77,8 +77,9 @@ def _render_object_state() -> str:
         "@is_table int OUTPUT, @is_masked int OUTPUT"
     )
     rows = f"SELECT @digest = {FINGERPRINT_SQL} FROM (SELECT HASHBYTES('SHA2_256', "
-    return f"""SET @query = REPLACE({to_literal(_render_description())}, '{{sys}}',
-  JSON_VALUE(@input, '$.system'));
+    # A trace is kept for later callers, so none of it is run unless it is a name.
+    system = "CONCAT(QUOTENAME(PARSENAME(JSON_VALUE(@input, '$.system'), 2)) + '.', 'sys')"
+    return f"""SET @query = REPLACE({to_literal(_render_description())}, '{{sys}}', {system});
 EXEC sp_executesql @query, N'@name nvarchar(1000), @columns varchar(max), {outputs}',
   @name, @columns, @shape OUTPUT, @values OUTPUT, @digest OUTPUT, @is_table OUTPUT,
   @is_masked OUTPUT;
