@@ -93,9 +93,3 @@ def lakehouse(project):
 @pytest.fixture
 def chain(warehouse):
     return Chain(warehouse)
-
-
-@pytest.fixture
-def free_fingerprints(monkeypatch):
-    """Keep a Fabric Warehouse's loads comparing their inputs, however slow this machine is."""
-    monkeypatch.setattr("weaver.platforms.fabric.load_script.skipping._IS_COSTLY_SQL", "1 = 0")

@@ -5,8 +5,6 @@ from estates import Drop, findings, short
 
 import weaver
 
-pytestmark = pytest.mark.usefixtures("free_fingerprints")
-
 
 def list_methods(**options):
     nodes = (node for node in weaver.load(**options).nodes if not node.is_barrier)

@@ -7,8 +7,6 @@ import weaver
 from weaver.errors import LoadError
 from weaver.platforms.fabric.load_script import skipping
 
-pytestmark = pytest.mark.usefixtures("free_fingerprints")
-
 MAIN = "Warehouse/Main"
 CONFIG = """
 workspace: Local
@@ -168,6 +166,40 @@ def test_code_that_another_client_alters_is_traced_again(fabric, fed):
 
 
 @pytest.mark.soak
+def test_many_rows_are_not_compared_until_they_are_few_again(fabric, fed, monkeypatch):
+    fabric.add_item("Warehouse/Far")
+    fabric.sql("Warehouse/Far", "create table dbo.More (k int); insert dbo.More values (3)")
+    fed.sql("S.A", "select k from dbo.Feed union select k from Far.dbo.More", primary_key="k")
+    monkeypatch.setattr(skipping, "MOST_COMPARED_ROWS", 6)
+    fed.project.build()
+    load()
+    assert explain() == "unchanged"
+
+    fabric.sql("Warehouse/Far", "insert dbo.More values (4)")
+    assert "too many rows to compare" in explain()
+    assert "too many rows to compare" in load_from_sql(fed)
+    assert fed.rows("S.A", "k") == [(1,), (2,), (3,), (4,)]
+
+    # These are the rows that were last compared, but the Table has been loaded from others since.
+    fabric.sql("Warehouse/Far", "delete dbo.More where k = 4")
+    assert load().result.rows_deleted == 1
+    fabric.sql("Warehouse/Far", "update dbo.More set k = 5")
+    assert load().result.rows_inserted == 1
+    assert explain() == "unchanged"
+
+
+@pytest.mark.soak
+def test_a_table_is_not_taken_for_a_cte_in_another_letter_case(fabric, fed):
+    fabric.sql(MAIN, "create view dbo.Keys as with feed as (select 0 as k) select k from Feed")
+    fed.sql("S.A", "select k from dbo.Keys", schema={"k": "int"})
+    fed.project.build()
+    load()
+
+    fabric.sql(MAIN, "delete dbo.Feed where k = 2")
+    assert "names Feed with no schema" in explain()
+
+
+@pytest.mark.soak
 def test_rejects_restores_and_lost_replies_leave_no_false_record(fabric, fed):
     fed.sql("S.A", "select k, v from dbo.Feed", primary_key="k", history=True)
     fed.project.build()
@@ -187,17 +219,15 @@ def test_rejects_restores_and_lost_replies_leave_no_false_record(fabric, fed):
 
 
 @pytest.mark.soak
-def test_what_cannot_be_compared_is_loaded_in_full_with_its_reason(fabric, fed, monkeypatch):
+def test_what_cannot_be_compared_is_loaded_in_full_with_its_reason(fabric, fed):
     fabric.sql(MAIN, "create procedure dbo.Fill as insert #k values (1)")
     bodies = {
         "reads its bookmark": "select k from dbo.Feed where @bookmark is not null",
         "calls a procedure": "create table #k (k int); exec dbo.Fill; select k from #k",
         "with no schema": "select k from Feed",
-        "took longer than to load it": "select k from dbo.Feed",
     }
     for number, body in enumerate(bodies.values()):
         fed.sql(f"S.T{number}", body, schema={"k": "int"})
-    monkeypatch.setattr(skipping, "_IS_COSTLY_SQL", "1 = 1")
     fed.project.build()
     weaver.load()
 

@@ -11,7 +11,7 @@ from weaver.tsql.syntax.references import find_referring_nodes
 from weaver.util.sqltext import Token, tokenize_sql
 
 _AFTER_STAR = (",", ")", "FROM", "INTO")
-_GROUPS_BY_THE_REST = ("PIVOT", "UNPIVOT")
+_READS_UNNAMED_COLUMNS = ("PIVOT", "UNPIVOT", "IDENTITYCOL")
 
 
 class NamedObjects(NamedTuple):
@@ -48,7 +48,8 @@ def _list_cte_references(node: n.Node) -> Iterator[n.Node]:
         for part in find_referring_nodes(node):
             match part:
                 case n.TableReference(n.Name((name,))) if id(part) not in out_of_scope:
-                    if name.lower() == cte.name.lower():
+                    # Where letter case counts, another spelling names a stored table.
+                    if name == cte.name:
                         yield part
 
 
@@ -56,7 +57,7 @@ def find_column_names(text: str) -> set[str] | None:
     """Return every word that could name a column, or None if the text may read unnamed ones."""
     tokens = list(tokenize_sql(text, "tsql"))
     for position, token in enumerate(tokens):
-        if token.word in _GROUPS_BY_THE_REST or _is_star(tokens, position):
+        if token.word in _READS_UNNAMED_COLUMNS or _is_star(tokens, position):
             return None
     names = {token.name.lower().rstrip() for token in tokens if token.kind in ("word", "quoted")}
     # A collation may take other letters for plain ones.

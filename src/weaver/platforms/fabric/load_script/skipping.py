@@ -12,7 +12,6 @@ from weaver.model.names import INITIAL_BOOKMARK
 from weaver.platforms.fabric.inputs import trace
 from weaver.platforms.fabric.inputs.reader import DIGEST_LENGTH, READER
 from weaver.platforms.fabric.load_script.loaded_table import LoadedTable
-from weaver.platforms.fabric.locks.clock import SERVER_TIME_SQL
 from weaver.platforms.fabric.service.sql_text import to_literal
 from weaver.platforms.fabric.warehouse import load_guard, notes
 from weaver.platforms.fabric.warehouse.names import digest_name
@@ -20,20 +19,19 @@ from weaver.platforms.fabric.warehouse.notes import NOTES_TABLE, Topic
 
 VARIABLES = """@reason varchar(max), @obstacle varchar(max), @trace varchar(max),
   @last varchar(max), @states varchar(max), @input varchar(max), @state varchar(200),
-  @last_state varchar(200), @columns varchar(max), @position int, @check_began datetime2(6),
-  @check_ms bigint, @inputs_note varchar(max)"""
+  @last_state varchar(200), @columns varchar(max), @position int, @counting nvarchar(max),
+  @input_name nvarchar(1000), @compared_rows bigint, @inputs_note varchar(max)"""
 """`@reason` is why the load is full, and `@obstacle` is why the next one will be too."""
 IS_UNCHANGED_SQL = "@reason IS NULL"
-_MOST_FREE_MILLISECONDS = 10_000
-"""A comparison that is quicker than this is kept, however quick the load is."""
-_WORK_SQL = f"DATEDIFF_BIG(millisecond, @began, {SERVER_TIME_SQL}) - @check_ms"
-_IS_COSTLY_SQL = f"@check_ms > GREATEST({_MOST_FREE_MILLISECONDS}, {_WORK_SQL})"
-_TOO_COSTLY = FullReason(
-    "to compare its inputs took longer than to load it", "Give --full once, to time both again."
+MOST_COMPARED_ROWS = 1_000_000
+"""To hash a row costs more than most queries spend on it. So with more, a load is full instead."""
+_TOO_MANY_ROWS = FullReason(
+    "a Fabric Warehouse shows no versions, and it and its sources have too many rows to compare",
+    "To read only new rows, make it incremental.",
 )
 _OTHER_SESSION = FullReason("its last load had another language or date format")
 _OUTSIDE_TRANSACTION = FullReason("its code runs before the load's transaction")
-_ELAPSED_SQL = f"DATEDIFF_BIG(millisecond, @check_began, {SERVER_TIME_SQL})"
+_FIRST_INPUT_SQL = "SELECT @position = 0, @input = JSON_QUERY(@trace, '$.inputs[0]');"
 _NEXT_INPUT_SQL = """SET @position += 1;
 SET @input = JSON_QUERY(@trace, CONCAT('$.inputs[', @position, ']'));"""
 _SESSION_SQL = "CONCAT(@@LANGUAGE, @@DATEFIRST, TRY_CAST('01/02/03' AS date))"
@@ -60,10 +58,10 @@ def render_early_reason(table: LoadedTable) -> str:
         f"(SELECT COALESCE(MAX([Version]), -1) FROM {NOTES_TABLE} "
         f"WHERE [Object key] = '{digest_name(table.name)}' AND [Topic] = '{Topic.INPUTS}')"
     )
-    fallback = "" if table.body.opens_transaction else f", {_to_sql(_OUTSIDE_TRANSACTION)}"
-    return f"""SET @obstacle = COALESCE(JSON_VALUE(@trace, '$.obstacle'){fallback}, CASE
-  WHEN {is_forced} THEN NULL
-  WHEN {is_same_code} AND JSON_VALUE(@last, '$.is_costly') = '1' THEN {_to_sql(_TOO_COSTLY)} END);
+    obstacle = "JSON_VALUE(@trace, '$.obstacle')"
+    if not table.body.opens_transaction:
+        obstacle = f"COALESCE({obstacle}, {_to_sql(_OUTSIDE_TRANSACTION)})"
+    return f"""SET @obstacle = {obstacle};
 SELECT @reason = CASE WHEN {is_forced} THEN {_to_sql(full_reasons.ASKED_FOR)}
   WHEN @reload = 1 THEN {_to_sql(full_reasons.RELOAD)}
   WHEN @since IS NOT NULL THEN {_to_sql(full_reasons.BACKFILL)}
@@ -83,9 +81,10 @@ def render_comparison(table: LoadedTable) -> str:
     """
     own = trace.describe_own_table(table.installed)
     return f"""IF @obstacle IS NULL AND @since IS NULL BEGIN TRY
-SELECT @states = '{{}}', @position = 0, @check_began = {SERVER_TIME_SQL},
-  @input = JSON_QUERY(@trace, '$.inputs[0]'),
+{_render_size_check(table)}
+SELECT @states = '{{}}',
   @columns = (SELECT names FROM OPENJSON(@trace) WITH (names varchar(max) '$.columns'));
+{_FIRST_INPUT_SQL}
 WHILE @input IS NOT NULL AND @obstacle IS NULL BEGIN
 {_render_reading("@columns")}
 {_render_difference()}
@@ -96,7 +95,6 @@ SET @input = {notes.render_json(own)};
 {_render_reading("NULL")}
 {_render_difference()}
 END;
-SET @check_ms = {_ELAPSED_SQL};
 END TRY
 BEGIN CATCH
 SET @obstacle = CONCAT('to compare its inputs gave the SQL error ', ERROR_NUMBER());
@@ -110,23 +108,38 @@ IF @reason = {_to_sql(full_reasons.NO_RECORD)} SET @reason = COALESCE(@obstacle,
 def render_record(table: LoadedTable, is_clean_sql: str) -> str:
     """Return the statements that set `@inputs_note`, once the rows have been written."""
     own = trace.describe_own_table(table.installed)
-    is_costly = f"@obstacle = {_to_sql(_TOO_COSTLY)} OR @reason IS NOT NULL AND {_IS_COSTLY_SQL}"
     return f"""IF @obstacle IS NOT NULL OR NOT ({is_clean_sql})
   OR JSON_VALUE(@report, '$.warning') IS NOT NULL SET @states = NULL;
 IF @states IS NOT NULL AND @reason IS NOT NULL BEGIN
 {_render_module_check()}
-SELECT @input = {notes.render_json(own)}, @check_began = {SERVER_TIME_SQL};
+SET @input = {notes.render_json(own)};
 {_render_reading("NULL")}
-SET @check_ms += {_ELAPSED_SQL};
 IF @obstacle IS NOT NULL SET @states = NULL;
 END;
 SET @inputs_note = JSON_OBJECT('trace': JSON_QUERY(@trace), 'states': JSON_QUERY(@states),
-  'session': {_SESSION_SQL}, 'is_costly': IIF({is_costly}, 1, 0));"""
+  'session': {_SESSION_SQL});"""
+
+
+def _render_size_check(table: LoadedTable) -> str:
+    """Return the statements that count the rows to be compared, in one query, and refuse many."""
+    start = to_literal(f"SELECT @rows = (SELECT COUNT_BIG(*) FROM {table.name})")
+    too_many = _to_sql(_TOO_MANY_ROWS)
+    return f"""SET @counting = {start};
+{_FIRST_INPUT_SQL}
+WHILE @input IS NOT NULL BEGIN
+SET @input_name = JSON_VALUE(@input, '$.name');
+IF JSON_VALUE(@input, '$.kind') = '{trace.Kind.TABLE}' AND OBJECT_ID(@input_name, 'U') IS NOT NULL
+  SET @counting = CONCAT(@counting, ' + (SELECT COUNT_BIG(*) FROM ', @input_name, ')');
+{_NEXT_INPUT_SQL}
+END;
+EXEC sp_executesql @counting, N'@rows bigint OUTPUT', @compared_rows OUTPUT;
+IF @compared_rows > {MOST_COMPARED_ROWS}
+  SELECT @obstacle = {too_many}, @reason = COALESCE(@reason, {too_many});"""
 
 
 def _render_module_check() -> str:
     """Return the loop that finds code which was altered during the load. No snapshot holds that."""
-    return f"""SELECT @position = 0, @input = JSON_QUERY(@trace, '$.inputs[0]');
+    return f"""{_FIRST_INPUT_SQL}
 WHILE JSON_VALUE(@input, '$.kind') <> '{trace.Kind.TABLE}' BEGIN
 IF JSON_VALUE(@input, '$.kind') = '{trace.Kind.MODULE}'
   EXEC {READER} @input, @columns, @state OUTPUT, @obstacle OUTPUT;

@@ -40,7 +40,7 @@ from weaver.platforms.fabric.warehouse.stamps import add_stamp, compute_stamp
 from weaver.platforms.fabric.warehouse_schema.inventory import find_relation
 from weaver.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 """Raise it to have every procedure generated again, where the version of Weaver stays the same."""
 _PROCEDURES_IN_A_BATCH = 20
 
