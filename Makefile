@@ -46,7 +46,7 @@ soak-services: $(VENV)/dev $(VENV)/browser
 	PYTHONPATH=tests "$(BIN)/python" -m services soak $(SERVICE_OPTIONS) -m services
 
 soak-trials: $(VENV)/dev
-	SOAK=1 "$(BIN)/python" -m pytest $(IN_PARALLEL) --durations 8 tests/trials
+	SOAK=1 "$(BIN)/python" -m pytest $(IN_PARALLEL) --durations 8 --ignore tests/fabric
 
 # Needs a JDK. Asks Apache Spark for the answers that tests/differential lacks, and compares them all.
 record-spark: $(VENV)/dev
