@@ -64,8 +64,9 @@ def read_table(
 def _read_version(spark: Any, table: Snapshot, address: str, version: int) -> DataFrame:
     sql = f"SELECT * FROM delta.{quote_name(address, '`')} VERSION AS OF {version}"
     if any(file.deletion_vector for file in table.files):
-        # Sail may then give an empty batch, in which it raises the error of any CASE, such as that
-        # of a division by zero. A filter passes on no empty batch, and Sail cannot remove this one.
+        # Sail may then give an empty batch, in which it works out a branch of each CASE, and so may
+        # fail. A filter passes on no empty batch, and Sail cannot remove this one. Sail still skips
+        # columns and files. It joins the query's own filters to this one: see `empty_batches`.
         sql += " WHERE rand() < 2"
     return raw_session.run_raw_sql(spark, sql)
 

@@ -25,6 +25,7 @@ from weaver.engines.spark.conform.typed.expressions import (
 from weaver.engines.spark.conform.values import types
 from weaver.engines.spark.conform.values.types import (
     BIGINT,
+    BOOLEAN,
     DOUBLE,
     MAX_PRECISION,
     STRING,
@@ -126,13 +127,17 @@ def guard_divisor(left: Expr, right: Expr, mode: Mode, build: Callable[[Expr, Ex
     if right.is_literal and right.value:
         return build(left, right)
 
+    zero = literal(Decimal(0) if right.type.is_decimal else 0).try_cast(right.type)
+
     def without_zero(divisor: Expr, instead: Expr) -> Expr:
-        zero = literal(Decimal(0) if divisor.type.is_decimal else 0).try_cast(divisor.type)
         return case((divisor.eq(zero), instead), otherwise=divisor)
 
     def checked(dividend: Expr, divisor: Expr) -> Expr:
         error = case((dividend.is_not_null(), fail(divisor.type, "division by zero")))
-        return build(dividend, without_zero(divisor, error))
+        result = build(dividend, without_zero(divisor, error))
+        # Sail adds its own check, which fails for an empty batch. Only that takes this THEN.
+        never = hide_from_optimizer(fn("<=>", BOOLEAN, divisor, zero)).is_null()
+        return case((never, null(result.type)), otherwise=result)
 
     if mode is Mode.ANSI:
         return evaluate_in_order(

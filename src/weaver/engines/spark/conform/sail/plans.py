@@ -12,6 +12,7 @@ from pyspark.sql.connect import proto
 
 from weaver.engines.spark import compat
 from weaver.engines.spark.conform.sail import text
+from weaver.engines.spark.conform.sail.empty_batches import move_error_to_else
 from weaver.engines.spark.conform.typed.expressions import Expr, Trait, rewrite, volatile, walk
 from weaver.engines.spark.conform.typed.python import Registration
 from weaver.engines.spark.conform.values import types
@@ -156,7 +157,7 @@ class Writer:
                 _write_literal(value, target)
             case "call" | "volatile" | "python":
                 target.unresolved_function.function_name = self.register_function(value.value)
-                for argument in _settle_array_types(value.args):
+                for argument in _settle_array_types(move_error_to_else(value).args):
                     self._write(argument, target.unresolved_function.arguments.add(), variables)
             case "cast" | "try_cast":
                 self._write(value.args[0], target.cast.expr, variables)
