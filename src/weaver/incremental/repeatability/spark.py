@@ -25,9 +25,12 @@ from weaver.util.sqltext import Token, tokenize_sql, word_set
 _END = Token("symbol", "", 0, 0)
 _RELATIVE_DAYS = word_set("now today tomorrow yesterday")
 _TIME_OF_DAY = re.compile(r"T?\d{1,2}:")
-_BEFORE_TIMESTAMP_TEXT = word_set("CAST TRY_CAST TIMESTAMP TO_TIMESTAMP TRY_TO_TIMESTAMP")
+_BEFORE_TIMESTAMP_TEXT = word_set(
+    """CAST DATE TIMESTAMP TIMESTAMP_LTZ TO_TIMESTAMP TO_TIMESTAMP_LTZ TRY_CAST TRY_TO_TIMESTAMP"""
+)
 _BARE_CLOCK_WORDS = CLOCK_FUNCTIONS - {"CURDATE", "NOW"}
-_SESSION_WORDS = word_set("CURRENT_USER SESSION_USER")
+_SESSION_WORDS = word_set("CURRENT_USER SESSION_USER USER")
+_QUALIFY_COLUMN = "If that is a column, put its table's name or alias before it."
 _RECORDED_FORMATS = word_set("BINARYFILE CSV DELTA JSON PARQUET TEXT")
 _QUERY_STARTS = word_set("SELECT WITH FROM VALUES TABLE")
 _TEMPORARY_STATEMENT = re.compile(
@@ -79,7 +82,7 @@ def _find_volatile_values(tokens: Sequence[Token]) -> Iterator[FullReason]:
     for index in range(2, len(padded) - 2):
         earlier, before, token, after, later = padded[index - 2 : index + 3]
         called = token.name.upper() if after.text == "(" else ""
-        if called in CLOCK_FUNCTIONS or token.word in _BARE_CLOCK_WORDS:
+        if called in CLOCK_FUNCTIONS or _find_bare_name(before, token, after) in _BARE_CLOCK_WORDS:
             yield explain_clock(token.name.lower())
         elif called == "UNIX_TIMESTAMP" and later.text == ")":
             yield explain_clock("unix_timestamp")
@@ -87,17 +90,29 @@ def _find_volatile_values(tokens: Sequence[Token]) -> Iterator[FullReason]:
             yield explain_randomness(token.name.lower())
         elif (before.word, token.word) == ("AS", "OF"):
             yield READS_PAST
-        elif token.kind == "string" and _reads_clock(token, earlier, before):
+        elif token.kind == "string" and _reads_clock(token, earlier, before, after):
             yield explain_clock(token.text)
 
 
-def _reads_clock(string: Token, earlier: Token, before: Token) -> bool:
+def _find_bare_name(before: Token, token: Token, after: Token) -> str:
+    """Return a name that stands alone, in capitals.
+
+    If no column has that name, Spark may take it for a function's, even in backquotes.
+    """
+    is_qualified = "." in (before.text, after.text)
+    if token.kind not in ("word", "quoted") or is_qualified or before.word == "AS":
+        return ""
+    return token.name.upper()
+
+
+def _reads_clock(string: Token, earlier: Token, before: Token, after: Token) -> bool:
     """Tell whether a literal is like 'today', or is a time of day that gets today's date."""
     text = string.text.lstrip("rR")[1:-1]
     if text.strip().lower() in _RELATIVE_DAYS:
         return True
     introducer = earlier if before.text == "(" else before
-    if introducer.word not in _BEFORE_TIMESTAMP_TEXT:
+    is_cast = introducer.word in _BEFORE_TIMESTAMP_TEXT or after.text.startswith(":")
+    if not is_cast:
         return False
     return is_relative_day(text) or bool(_TIME_OF_DAY.match(text.strip()))
 
@@ -109,8 +124,8 @@ def _find_unknown_reads(tokens: Sequence[Token]) -> Iterator[FullReason]:
     for index in range(1, len(padded) - 1):
         before, token, after = padded[index - 1 : index + 2]
         name = token.name.upper()
-        if token.word in _SESSION_WORDS:
-            yield explain_unrecorded(name.lower())
+        if _find_bare_name(before, token, after) in _SESSION_WORDS:
+            yield explain_unrecorded(name.lower(), _QUALIFY_COLUMN)
         elif "${" in token.text or (token.text, after.text) == ("$", "{"):
             yield explain_unrecorded("a setting of Spark's", "Use a variable.")
         elif token.word == "USING" and after.kind == "string":
