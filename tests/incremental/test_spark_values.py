@@ -27,6 +27,7 @@ FOLLOWED = [
     *("n = b", "m > n", "n <=> b", "f = 0", "f = f", "f > 1", "s = ''", "s < 'a' or n is null"),
     *("coalesce(s, 'none')", "nullif(n, 0)", "case when n > 0 then s when n < 0 then 'x' end"),
     *("upper(s)", "lower(s)", "trim(s)", "left(s, 3)", "substr(s, 2)", "length(s)"),
+    *("substr(s, 0, 3)", "substr(s, 20, 2)", "left(s, 0)"),
     *("concat(s, '-', n)", "concat_ws('|', s, n)", "d < date '2024-02-01'", "date(t)"),
     *("year(t)", "quarter(d)", "month(d)", "day(t)", "weekofyear(d)", "dayofweek(d)", "hour(t)"),
     *("date_add(d, n)", "datediff(d, t)", "add_months(d, 1)", "last_day(d)"),
@@ -71,3 +72,17 @@ def test_a_value_that_is_followed_is_the_same_on_duckdb(scope):
             sql = value_sql(values[text], names.get)
             differing = f"select {sql}::text from answers where {sql} is distinct from {name}"
             assert duck.execute(differing).fetchall() == [], text
+
+
+@pytest.mark.parametrize("scope", ["false"], indirect=True)
+def test_a_sum_that_spark_would_wrap_round_fails_on_duckdb(scope):
+    rows = read_query(scope, "select 2147483647 as n", {}, read_plan)
+    columns = {rows.values[0].value: Column("INTEGER")}
+
+    with duckdb.connect() as duck:
+        duck.execute("create table given as from (values (2147483647), (1)) rows(n)")
+        for text in ("n + 1 < 5", "n * 2 < 6", "-5 - n > 6"):
+            node = resolve(scope.over(rows), read_expression(text, read_plan))
+            sql = value_sql(make_value(node, columns), dict.fromkeys(columns.values(), "n").get)
+            with pytest.raises(duckdb.OutOfRangeException):
+                duck.execute(f"from given where {sql}").fetchall()

@@ -40,7 +40,14 @@ _COMPARISONS = {
     ">": ">",
     ">=": ">=",
 }
-_ARITHMETIC = {"+": "+", "-": "-", "*": "*", "%": "%", "div": "//"}
+_ARITHMETIC = {
+    "+": f"add({_FIRST}, {_SECOND})",
+    "-": f"subtract({_FIRST}, {_SECOND})",
+    "*": f"multiply({_FIRST}, {_SECOND})",
+    "%": f"{_FIRST} % {_SECOND}",
+    "div": f"{_FIRST} // {_SECOND}",
+}
+"""DuckDB would turn `n + 1 < 5` into `n < 4`, and see no overflow. It leaves a call as it is."""
 _DATE_PARTS = ("year", "quarter", "month", "day", "dayofmonth", "dayofyear", "weekofyear")
 _FUNCTIONS: dict[tuple[str, ...], str] = {
     ("and", "boolean", "boolean"): f"{_FIRST} AND {_SECOND}",
@@ -178,7 +185,7 @@ def _write_arithmetic(node: Expr) -> str | None:
     is_whole = first.type.is_integral or (first.type.is_decimal and not first.type.scale)
     if not is_whole or (first.type.is_decimal and node.value in ("%", "div")):
         return None
-    return f"CAST({_FIRST} {_ARITHMETIC[node.value]} {_SECOND} AS {name_type(node.type)})"
+    return f"CAST({_ARITHMETIC[node.value]} AS {name_type(node.type)})"
 
 
 def _write_text_call(node: Expr, arguments: Sequence[str]) -> str | None:
