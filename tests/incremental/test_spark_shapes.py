@@ -1,5 +1,8 @@
 """Spark SQL is loaded by its affected keys on embedded Spark, and ends as a full load leaves it."""
 
+from datetime import datetime
+from decimal import Decimal
+
 import pyarrow as pa
 import pytest
 from affected_keys import Twins, change_dimensions, change_sales, sale
@@ -93,6 +96,16 @@ OTHER_SHAPES = {
         "select * from (select customer, product, amount from {Sale} where customer > 0) "
         "pivot (sum(amount) for product in ('p7' as a, 'p33' as b))",
     ),
+    "Sets": (
+        "customer, p",
+        "select customer, coalesce(product, 'all') as p, count(*) as n from {Sale} "
+        "where customer > 0 group by customer, rollup(product)",
+    ),
+    "Collected": (  # A set is sorted, so some of the sales of a product can be loaded alone.
+        "id",
+        "select id, buyers from {Sale} join (select product, collect_set(customer) as buyers "
+        "from {Sale} group by 1) using (product)",
+    ),
     "Distinct": ("product", "select distinct product from {Sale}"),
     "Union": ("code", "select code from {Product} union select product from {Sale}"),
     "Except": ("id", "select id from {Sale} except select referrer from {Customer}"),
@@ -133,6 +146,11 @@ OBSTACLES = {
         "select s.id, c.n from {Sale} s join (select id, row_number() over "
         "(partition by region order by referrer > 0) as n from {Customer}) c on c.id = s.customer",
         "ROW_NUMBER may choose among rows that tie",
+    ),
+    "First": (
+        "select id, one from {Sale} join "
+        "(select product, first(customer) as one from {Sale} group by 1) using (product)",
+        "takes its group's rows in any order",
     ),
     "Unmatched": (  # Any sale can lose its customer, through a filter that is not followed.
         "select coalesce(c.name, 'none') as id, count(*) as n from {Sale} s left join "
@@ -229,6 +247,34 @@ def test_keys_are_equal_as_spark_and_the_table_find_them(lakehouse):
     assert nodes["Pair"].result.rows_inserted == 6
     assert nodes["Text"].result.rows_inserted == 2
     assert nodes["Padded"].result.rows_rejected == 1
+
+
+def test_the_rows_that_stand_in_for_a_table_keep_their_values(lakehouse):
+    twins = Twins(lakehouse)
+    time = datetime.fromisoformat("1500-01-02 03:04:05.000006")
+
+    def append(ids, sizes):
+        count = len(ids)
+        columns = {
+            "id": pa.array(ids, pa.int8()),
+            "size": pa.array(sizes, pa.float64()),
+            "wide": pa.array([Decimal("1e27")] * count, pa.decimal128(38, 10)),
+            "local": pa.array([time] * count, pa.timestamp("us")),
+            "tags": pa.array(
+                [[("a", [None])]] * count, pa.map_(pa.string(), pa.list_(pa.date32()))
+            ),
+            "pair": [{"A b": b"\xff"} if id % 2 else None for id in ids],
+        }
+        write_deltalake(twins.path("Reading"), pa.table(columns), mode="append")
+
+    append(range(20), [1.0] * 20)
+    twins.declare("Copy", "id", "select *, string(size) as shown from Outside.Feed.Reading")
+    twins.start()
+
+    append([20, 21], [0.0, -0.0])
+
+    assert twins.load()["Copy"].method == "affected_keys"
+    assert {("0.0",), ("-0.0",)} < set(lakehouse.rows("Own.Copy", "shown"))
 
 
 def test_tsql_reads_a_lakehouses_view_whose_tables_have_not_changed(warehouse, project):

@@ -15,12 +15,19 @@ from weaver.engines.spark.conform.values.types import BIGINT, VOID
 from weaver.incremental.shapes.building import explain_ties
 from weaver.incremental.shapes.nodes import Choice, Replacements
 from weaver.incremental.shapes.spark.statements import ResolvedQuery
+from weaver.model.load_methods import FullReason
 
 _IGNORE_ORDER = (
     *("count", "sum", "min", "max", "product", "bit_and", "bit_or", "bit_xor"),
     *("var_pop", "covar_pop", "rank", "dense_rank", "percent_rank", "cume_dist"),
+    "collect_set",  # The resolver sorts it.
 )
 """Sail's functions that give one result, however the rows that tie are ordered."""
+_UNORDERED_GROUP = FullReason(
+    "an aggregate such as first, collect_list or median takes its group's rows in any order, "
+    "so two loads could disagree",
+    "Keep that GROUP BY in a Table of its own.",
+)
 _COUNT = Expr("aggregate", BIGINT, (literal(1),), Aggregate("count"))
 
 
@@ -51,13 +58,14 @@ class TieFinder:
         if how.name in _IGNORE_ORDER and not counts_rows:
             return ()
         keys, order = split_window(call)
-        return (self._make_choice(name_function(how), rows, [*keys, *order], names),)
+        reason = explain_ties(name_function(how))
+        return (self._make_choice(reason, rows, [*keys, *order], names),)
 
     def list_group_choices(self, groups: Plan) -> tuple[Choice, ...]:
         """Return a choice for each aggregate that may depend on the order of its group's rows."""
         keys = [node for node in groups.expressions if node.op == "column"]
         return tuple(
-            self._make_choice(name_function(call.value), groups.inputs[0], keys, _name(call.args))
+            self._make_choice(_UNORDERED_GROUP, groups.inputs[0], keys, _name(call.args))
             for call in groups.expressions
             if call.op == "aggregate" and call.value.name not in _IGNORE_ORDER
         )
@@ -66,10 +74,10 @@ class TieFinder:
         """Return the choice that LIMIT or OFFSET makes among rows that tie."""
         (rows,) = limit.inputs
         order = rows.expressions if rows.kind == "sort" else ()
-        return (self._make_choice(limit.kind.upper(), rows, order, names),)
+        return (self._make_choice(explain_ties(limit.kind.upper()), rows, order, names),)
 
     def _make_choice(
-        self, construct: str, rows: Plan, same: Sequence[Expr], differing: Iterable[str]
+        self, reason: FullReason, rows: Plan, same: Sequence[Expr], differing: Iterable[str]
     ) -> Choice:
         """Return a choice that is open if two rows agree in `same`, and yet differ."""
         read_names = [name for name in differing if name in self._query.read_names]
@@ -82,7 +90,7 @@ class TieFinder:
             except (PySparkException, Refusal):  # A map, for one, cannot be compared.
                 return True
 
-        return Choice(explain_ties(construct), is_open)
+        return Choice(reason, is_open)
 
 
 def _name(nodes: Iterable[Expr]) -> list[str]:

@@ -153,15 +153,13 @@ def _repeat_for_sets(
                 number += 1
         numbers.append(literal(number, BIGINT))
     plan, set_number = relations.explode(context, plan, array(*numbers), is_outer=False)
-    nulled = [
-        case(
-            (
-                fn("==", BOOLEAN, _get_bit(set_number, len(keys) - 1 - at), literal(0, BIGINT)),
-                column,
-            )
-        )
-        for at, column in enumerate(key_columns)
-    ]
+    nulled = []
+    for at, (key, column) in enumerate(zip(keys, key_columns, strict=True)):
+        if all(key in members for members in groups.sets or ()):
+            nulled.append(column)  # As a plain column, it can lead a load to its affected keys.
+        else:
+            bit = _get_bit(set_number, len(keys) - 1 - at)
+            nulled.append(case((fn("==", BOOLEAN, bit, literal(0, BIGINT)), column)))
     plan, columns = relations.compute(context, plan, nulled)
     return plan, columns, [set_number]
 
