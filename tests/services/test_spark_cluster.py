@@ -111,6 +111,12 @@ def test_we_read_the_tables_that_spark_wrote(project, item, apache, deployment, 
     assert delta_rows(item.stored("S.T"), "k", "part", "t") == expected
 
 
+READ_KEYS = """
+    def read(self):
+        return self.spark.table("S.N").select("k")
+    """
+
+
 def test_switching_engines_updates_no_row(project, lakehouse, services, monkeypatch, apache):
     values = {
         "int": -(2**31),
@@ -129,6 +135,8 @@ def test_switching_engines_updates_no_row(project, lakehouse, services, monkeypa
     nested = "map('a', `a int`) as m, array(named_struct('b c', `a instant`)) as s"
     body = f"select `a int` as k, {nested} from S.T"
     lakehouse.sql("S.N", body, primary_key="k", dependencies=["S.T"])
+    keys = {"schema": {"k": "int"}, "primary_key": "k", "dependencies": ["S.N"]}
+    lakehouse.python("S.P", READ_KEYS, deterministic=True, **keys)
     project.build()
     fed = [tuple(values.values()), *((k, *[None] * 9) for k in range(9))]
 
@@ -138,11 +146,13 @@ def test_switching_engines_updates_no_row(project, lakehouse, services, monkeypa
         results = [node.result for node in weaver.load().nodes]
         return [(r.rows_inserted, r.rows_updated, r.rows_deleted) for r in results]
 
-    assert moved("embedded") == [(10, 0, 0)] * 2
-    assert moved(services.spark_url) == [(0, 0, 0)] * 2
+    assert moved("embedded") == [(10, 0, 0)] * 3
+    assert moved(services.spark_url) == [(0, 0, 0)] * 3
+    assert [node.method for node in weaver.load().nodes] == ["unchanged"] * 3
     fed[1], fed[2] = (0, *fed[0][1:]), (99, *fed[0][1:])
-    assert moved(services.spark_url) == [(1, 1, 1)] * 2
-    assert moved(services.spark_url) == moved("embedded") == [(0, 0, 0)] * 2
+    assert moved(services.spark_url) == [(1, 1, 1), (1, 1, 1), (1, 0, 1)]
+    assert sorted(delta_rows(lakehouse.stored("S.P"), "k")) == sorted(row[:1] for row in fed)
+    assert moved(services.spark_url) == moved("embedded") == [(0, 0, 0)] * 3
 
     assert delta_rows(table.stored, *columns) == sorted(fed, key=repr)
     assert len({*delta_rows(table.stored, "sk")}) == 10
