@@ -24,6 +24,9 @@ class Column(NamedTuple):
     is_often_null: bool = True
 
 
+NUMBER = Column("", "int")
+
+
 @dataclass(frozen=True)
 class Relation:
     sql: str
@@ -272,6 +275,20 @@ class QueryMaker:
         rest = f"{rows.sql} a group by {', '.join(sql for sql, _ in groups)}"
         if self.random.random() < 0.25:
             rest += f" having count(*) {self.random.choice(['> 1', '< 3'])}"
+        return self._select(values, rest, rows)
+
+    def _rollup(self, depth):
+        rows = self._any(depth)
+        if len(rows.columns) < 2:
+            return rows
+        first, second = self.random.sample(rows.columns, 2)
+        values = [
+            (f"a.{first.name}", first, True),
+            (f"a.{second.name}", second._replace(is_often_null=True), True),
+            (f"grouping(a.{second.name})", NUMBER._replace(is_often_null=False), True),
+            ("count(*)", NUMBER, False),
+        ]
+        rest = f"{rows.sql} a group by a.{first.name}, rollup (a.{second.name})"
         return self._select(values, rest, rows)
 
     def _aggregate(self, rows, *, may_be_distinct=True):

@@ -1,8 +1,6 @@
 """More kinds of random query, which are run in a Warehouse alone."""
 
-from trials.methods.queries import FOR_NULL, Column, QueryMaker, Relation
-
-NUMBER = Column("", "int")
+from trials.methods.queries import FOR_NULL, NUMBER, QueryMaker, Relation
 
 
 class TsqlQueryMaker(QueryMaker):
@@ -69,20 +67,6 @@ class TsqlQueryMaker(QueryMaker):
         values = [(key, ours._replace(is_often_null=True), True), ("count(*)", NUMBER, False)]
         rest = f"{left.sql} l full join {right.sql} r on l.{ours.name} = r.{theirs.name}"
         return self._select(values, f"{rest} group by {key}", left, right)
-
-    def _rollup(self, depth):
-        rows = self._any(depth)
-        if len(rows.columns) < 2:
-            return rows
-        first, second = self.random.sample(rows.columns, 2)
-        values = [
-            (f"a.{first.name}", first, True),
-            (f"a.{second.name}", second._replace(is_often_null=True), True),
-            (f"grouping(a.{second.name})", NUMBER._replace(is_often_null=False), True),
-            ("count(*)", NUMBER, False),
-        ]
-        rest = f"{rows.sql} a group by a.{first.name}, rollup (a.{second.name})"
-        return self._select(values, rest, rows)
 
     def _unmatched_group(self, depth):
         """A summary by a column of the optional side, with a row for all that it lacks."""

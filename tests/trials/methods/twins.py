@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from harness import CASE_INSENSITIVE, delta_rows
-from trials.methods.queries import QueryMaker, Relation
+from trials.methods.queries import Relation
 from trials.methods.sources import create_outside_tables
+from trials.methods.spark_queries import SparkQueryMaker
 from trials.methods.tsql_queries import TsqlQueryMaker
 
 import weaver
@@ -47,6 +48,15 @@ class Pair:
     stored: dict
 
 
+def _collate(table):
+    """Give an outside table's text the Warehouse's collation, or T-SQL would not compare them."""
+    values = [
+        f"{name} collate database_default as {name}" if kind == "text" else name
+        for name, kind, _ in table.columns
+    ]
+    return replace(table, sql=f"(select {', '.join(values)} from {table.sql})")
+
+
 class TwinEstate:
     def __init__(self, item, random, table_count):
         self.item = item
@@ -55,7 +65,8 @@ class TwinEstate:
         self.methods = Counter()
         self.history = []
         self._workflows = []
-        if item.is_warehouse and random.random() < 0.2:
+        self._ignores_case = item.is_warehouse and random.random() < 0.2
+        if self._ignores_case:
             item.project.configure_collations(Main=CASE_INSENSITIVE)
         self.outside = create_outside_tables(random, item.project.workspace)
         self._declare_tables(table_count)
@@ -67,7 +78,9 @@ class TwinEstate:
             listed = ", ".join(column.name for column in source.columns)
             staged = replace(source, sql=f"select {listed} from {source.sql}")
             tables += [self._declare_pair(staged, {})] * 2
-        maker_class = TsqlQueryMaker if self.item.is_warehouse else QueryMaker
+        if self._ignores_case:
+            tables[: len(self.outside)] = [_collate(table.relation) for table in self.outside]
+        maker_class = TsqlQueryMaker if self.item.is_warehouse else SparkQueryMaker
         maker = maker_class(self.random, tables)
         while len(self.pairs) < table_count:
             query = maker.make_document()
