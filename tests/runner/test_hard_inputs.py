@@ -4,8 +4,10 @@ import os
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import duckdb
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 from harness import delta_rows, finished, process
 
 import weaver
@@ -101,6 +103,21 @@ def test_nan_equals_itself_and_hides_from_no_filter(lakehouse):
         skipping = lakehouse.query(f"select id from S.T where v {condition} order by id")
         whole = lakehouse.query(f"select id from S.T where v + 0 * id {condition} order by id")
         assert skipping == whole == ids
+
+
+def test_a_column_of_zeros_keeps_their_signs(project, lakehouse, tmp_path):
+    table = lakehouse.fed_table({"id": "int", "v": "float"}, primary_key="id")
+    table.load([(1, 0.0), (2, -0.0)])
+    # Sail is given a copy of a table whose struct has a required field.
+    struct = pa.array([{"a": 1}, None], pa.struct([pa.field("a", pa.int64(), nullable=False)]))
+    copied = pa.table({"id": [1, 2], "v": [0.0, -0.0], "s": struct})
+    write_deltalake(project.workspace / "Outside.Lakehouse/Tables/Feed/Copied", copied)
+    file = tmp_path / "zeros.parquet"
+    duckdb.from_arrow(copied).to_parquet(str(file))
+
+    for source in ("S.T", "Outside.Feed.Copied", f"parquet.`{file.as_posix()}`"):
+        shown = lakehouse.query(f"select string(v) from {source} order by id")
+        assert shown == [("0.0",), ("-0.0",)], source
 
 
 @pytest.mark.parametrize(

@@ -143,10 +143,12 @@ def _choose_bound_parser(type_: str) -> Callable[[str, bool], Any] | None:
     }.get(type_)
 
 
-def _parse_double_bound(text: str, _: bool) -> float:
+def _parse_double_bound(text: str, is_upper: bool) -> float:
     value = float(text)
     if not math.isfinite(value):
         raise ValueError(text)
+    if value == 0:  # DuckDB's bound may hide the other zero, which sorts apart for some readers.
+        return 0.0 if is_upper else -0.0
     return value
 
 

@@ -31,7 +31,7 @@ from weaver.engines.spark import raw_session
 from weaver.engines.spark.binders import rewrites
 from weaver.engines.spark.binders.markers import bind_markers
 from weaver.engines.spark.binders.rewrites import Edit
-from weaver.engines.spark.embedded import sail_paths, sail_tables
+from weaver.engines.spark.embedded import sail_files, sail_paths, sail_tables
 from weaver.engines.spark.embedded.shared_folders import SharedFolders
 from weaver.engines.spark.readers.reader import LakehouseReader
 from weaver.errors import IdentityError
@@ -44,7 +44,7 @@ from weaver.storage.fs.files import AnyPath
 from weaver.storage.fs.scratch import scratch_path
 from weaver.storage.workspace.locations import ObjectLocation, Target
 from weaver.util.relation_names import RelationReference, is_path_format
-from weaver.util.sqltext import quote_name, quote_text
+from weaver.util.sqltext import quote_name
 
 ScanWithDuckDB = Callable[[DuckDBEngine, Source, SourceResolver], tuple[Sequence[Field], str]]
 """Returns the columns and a DuckDB query for a source that Spark cannot read by itself."""
@@ -290,7 +290,7 @@ class LakehouseBinder:
         """Return the first columns of a relation in `engine`, as a frame that outlives it."""
         path = scratch_path().with_suffix(".parquet")
         columns = ", ".join(f"#{index + 1} AS c{index}" for index in range(len(names)))
-        engine.fetch_all(f"COPY (SELECT {columns} FROM {relation}) TO {quote_text(str(path))}")
+        sail_files.write_query(engine, f"SELECT {columns} FROM {relation}", path)
         frame: DataFrame = raw_session.pyspark_reader(self.spark).parquet(path.as_uri())
         return frame.toDF(*names)
 

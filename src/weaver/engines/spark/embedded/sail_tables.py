@@ -22,6 +22,7 @@ from weaver.engines.duckdb.partitions import read_partition_values
 from weaver.engines.engine import positional_names
 from weaver.engines.spark import errors, raw_session
 from weaver.engines.spark.embedded import sail_paths
+from weaver.engines.spark.embedded.sail_files import write_query
 from weaver.engines.spark.embedded.sail_logs import share_table, simplify_log
 from weaver.engines.spark.embedded.shared_folders import SharedFolders
 from weaver.interfaces.cancellation import Cancellation
@@ -30,7 +31,7 @@ from weaver.storage.delta.log import Snapshot, is_table, read_snapshot
 from weaver.storage.fs import files
 from weaver.storage.fs.files import AnyPath
 from weaver.storage.fs.scratch import scratch_path
-from weaver.util.sqltext import quote_name, quote_text
+from weaver.util.sqltext import quote_name
 
 _TableVersion = tuple[AnyPath, bytes]
 _readable_versions: set[_TableVersion] = set()
@@ -95,7 +96,7 @@ def write_copy(table: Snapshot, cancellation: Cancellation) -> Path:
     with DuckDBEngine(cancellation) as duck:
         columns = ", ".join(positional_names(len(table.fields)))
         rows = f"SELECT {columns} FROM ({duck.scan(table, table.fields)})"
-        duck.fetch_all(f"COPY ({rows}) TO {quote_text(str(path))}")
+        write_query(duck, rows, path)
     return path
 
 

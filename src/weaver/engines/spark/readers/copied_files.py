@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -140,7 +141,7 @@ class ParquetFiles:
         copied = set()
         for file, file_schema in self._big_files.items():
             has_wanted_types = all(wanted.get(field.name) == field.type for field in file_schema)
-            if has_wanted_types and not _has_nan(self._paths[file]):
+            if has_wanted_types and not _has_unbounded_floats(self._paths[file]):
                 partition = folder / f"{FILE_INDEX_COLUMN}={file}"
                 partition.mkdir(parents=True)
                 shutil.copyfile(as_disk_path(self._paths[file]), partition / "rows.parquet")
@@ -177,14 +178,17 @@ def _open_parquet(path: str) -> Iterator[pq.ParquetFile]:
         raise unreadable_parquet_error(path, error) from error
 
 
-def _has_nan(path: str) -> bool:
-    """Return whether a file has a NaN. Its statistics leave that out, and Sail would go by them."""
+def _has_unbounded_floats(path: str) -> bool:
+    """Return whether a file has a NaN or a -0.0, which Sail would miss by its statistics."""
     with _open_parquet(path) as parquet:
         names = [field.name for field in parquet.schema_arrow if pa.types.is_floating(field.type)]
         batches = parquet.iter_batches(_CHUNK_ROWS, columns=names) if names else ()
-        return any(
-            pc.any(pc.is_nan(column)).as_py() for batch in batches for column in batch.columns
-        )
+        return any(_has_nan_or_minus_zero(column) for batch in batches for column in batch.columns)
+
+
+def _has_nan_or_minus_zero(column: Any) -> bool:
+    inverse = pc.divide(1.0, column.cast(pa.float64()))
+    return bool(pc.any(pc.or_(pc.is_nan(inverse), pc.equal(inverse, -math.inf))).as_py())
 
 
 def _cast_column(path: str, column: Any, field: pa.Field) -> Any:

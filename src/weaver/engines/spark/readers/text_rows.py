@@ -12,9 +12,9 @@ from pyspark.sql.types import StructField, StructType
 
 from weaver.datafiles.errors import FileError
 from weaver.engines.duckdb.engine import DuckDBEngine
+from weaver.engines.spark.embedded.sail_files import write_query
 from weaver.engines.spark.readers.text_conversion import TextConverter
 from weaver.errors import EngineError, Fault
-from weaver.util.sqltext import quote_text
 
 OPTIONS = {"mode", "columnnameofcorruptrecord", "encoding", "charset", "samplingratio"}
 FILE_INDEX_COLUMN = "weaver_file"
@@ -85,9 +85,8 @@ def write_typed_rows(
     query = f"SELECT {', '.join(columns)} FROM {rows.relation} AS text_rows"
     if mode.name == DROPMALFORMED:
         query += f" WHERE NOT ({is_corrupt})"
-    destination = f"{quote_text(str(target))} (FORMAT parquet, {_TRANSFER_FILE_OPTIONS})"
     try:
-        duck.fetch_all(f"COPY ({query}) TO {destination}")
+        write_query(duck, query, target, _TRANSFER_FILE_OPTIONS)
     except duckdb.InvalidInputException as error:
         failure = _CAST_FAILURE.search(str(error))
         if failure is None:
