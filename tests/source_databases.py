@@ -28,7 +28,9 @@ def open_reader(folder):
 def cancel_soon(reader, monkeypatch):
     """Give the reader a switch of its own, and keep using it until the block ends."""
     cancellation = Cancellation()
-    monkeypatch.setitem(vars(reader._context.target.storage), "cancellation", cancellation)
+    storage = reader._context.target.storage
+    monkeypatch.setitem(vars(storage.command), "cancellation", cancellation)
+    assert storage.cancellation is cancellation  # Or an endless query would run for ever.
     has_ended = threading.Event()
 
     def cancel():
